@@ -1,0 +1,1 @@
+"""What every layer shares: records, the lesson contract and the compiled density."""

@@ -1,0 +1,108 @@
+"""One estimator's answer on one data set, with its verdict."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from pointpost.core.data import Array
+from pointpost.core.layout import Layout
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+type Status = Literal[
+    "ok", "boundary", "no-maximum", "not-unique", "not-converged", "not-applicable"
+]
+
+SOUND = ("ok", "boundary")  # the statuses that count as a fit
+LEVEL = 0.95
+TAILS = (0.025, 0.975)
+Z = 1.959963984540054  # the standard normal's 97.5% point
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether an estimate can be trusted, and why, in a student's words."""
+
+    status: Status
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """An estimate of every entry of `layout`. What is not defined is NaN.
+
+    A mode has a Wald interval; a posterior has its mean and a central credible interval.
+    """
+
+    layout: Layout
+    status: Status
+    reason: str
+    method: str  # "closed form", "EM", "Newton", "NUTS", ...
+    values: Array  # (4, size): estimate, sd, lower, upper
+    estimator: str = ""  # the registry's name, whatever the user called this fit
+    log_likelihood: float | None = None  # at a mode, all constants included
+    draws: Array | None = None  # (chain, draw, size)
+    raw_draws: Array | None = None  # the same before mixture components were relabelled
+    diverging: Array | None = None  # (chain, draw)
+    history: "pd.DataFrame | None" = None  # one row a step
+    # Any of: r_hat (largest), ess (smallest bulk), ess_tail, divergences, k_hat, and for
+    # find-map, distance (from the verified mode, in standard errors).
+    diagnostics: dict[str, float] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"Fit({self.estimator} by {self.method}: {self.status}. {self.reason})"
+
+    @property
+    def estimate(self) -> Array:
+        return np.asarray(self.values[0])
+
+    @property
+    def sd(self) -> Array:
+        return np.asarray(self.values[1])
+
+    @cached_property
+    def posterior(self) -> "xr.DataTree | None":
+        """The draws as an ArviZ DataTree, or None for a method that does not draw."""
+        import xarray as xr
+
+        if self.draws is None:
+            return None
+        chains, draws, _ = self.draws.shape
+        index = {"chain": np.arange(chains), "draw": np.arange(draws)}
+        coords = {
+            dim: list(coord)
+            for variable in self.layout.variables
+            for dim, coord in zip(variable.dims, variable.coords, strict=True)
+        }
+        groups = {}
+        for group, flat in [("posterior", self.draws), ("raw_posterior", self.raw_draws)]:
+            if flat is not None:
+                parts = self.layout.split(flat)
+                arrays = {v.name: ((*index, *v.dims), parts[v.name]) for v in self.layout.variables}
+                groups[group] = xr.Dataset(arrays, index | coords)
+        if self.diverging is not None:
+            groups["sample_stats"] = xr.Dataset({"diverging": ([*index], self.diverging)}, index)
+        return xr.DataTree.from_dict(groups)
+
+
+def no_fit(layout: Layout, verdict: Verdict, method: str) -> Fit:
+    """A verdict with no numbers."""
+    return Fit(layout, verdict.status, verdict.reason, method, np.full((4, layout.size), np.nan))
+
+
+def wald(estimate: Array, sd: Array) -> Array:
+    """`Fit.values` for a mode."""
+    return np.array([estimate, sd, estimate - Z * sd, estimate + Z * sd])
+
+
+def summarise(draws: Array) -> Array:
+    """`Fit.values` from draws (..., size)."""
+    flat = np.sort(draws.reshape(-1, draws.shape[-1]).T, axis=1)
+    position = np.array(TAILS) * (flat.shape[1] - 1)
+    below, share = position.astype(int), position % 1
+    lower, upper = (flat[:, below] * (1 - share) + flat[:, below + 1] * share).T
+    return np.array([flat.mean(axis=1), flat.std(axis=1, ddof=1), lower, upper])

@@ -1,0 +1,84 @@
+"""Named parameter arrays, laid end to end as one labelled vector."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from pointpost.core.data import Array
+
+type Parameters = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One named array of parameters, such as `w` with the entries `w[age]` and `w[dose]`."""
+
+    name: str
+    dims: tuple[str, ...] = ()
+    coords: tuple[tuple[str, ...], ...] = ()
+    derived: bool = False  # computed from the others, as sigma is from the variance
+    symmetric: bool = False  # in its last two axes
+    simplex: bool = False  # sums to one along its last axis
+    identified: bool = True  # False where many values give the same predictions
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(coord) for coord in self.coords)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        if not self.coords:
+            return [self.name]
+        return [f"{self.name}[{', '.join(entry)}]" for entry in product(*self.coords)]
+
+    @cached_property
+    def distinct(self) -> Array:
+        """Flat mask that leaves out the mirrored half of a symmetric matrix."""
+        mask = np.ones(self.shape, dtype=bool)
+        return (np.triu(mask) if self.symmetric else mask).ravel()
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The order of the variables in a flat vector. Leading axes pass through every method."""
+
+    variables: tuple[Variable, ...]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [label for variable in self.variables for label in variable.labels]
+
+    @cached_property
+    def slices(self) -> dict[str, slice]:
+        ends = np.cumsum([0, *(math.prod(variable.shape) for variable in self.variables)]).tolist()
+        return {v.name: slice(ends[i], ends[i + 1]) for i, v in enumerate(self.variables)}
+
+    @cached_property
+    def size(self) -> int:
+        return sum(math.prod(variable.shape) for variable in self.variables)
+
+    @cached_property
+    def judged(self) -> Array:
+        """Positions of the entries that fits are compared by: identified, and not mirrored."""
+        return np.flatnonzero(np.concatenate([v.distinct & v.identified for v in self.variables]))
+
+    def split(self, flat: Array) -> Parameters:
+        """(..., size) to a dict of (..., *shape)."""
+        return {
+            v.name: flat[..., self.slices[v.name]].reshape(flat.shape[:-1] + v.shape)
+            for v in self.variables
+        }
+
+    def join(self, parameters: Mapping[str, Array | float]) -> Array:
+        """A dict of (..., *shape) to (..., size). Names outside the layout are ignored."""
+        first = self.variables[0]
+        shape = np.shape(parameters[first.name])
+        batch = shape[: len(shape) - len(first.shape)]
+        flat = np.empty((*batch, self.size))
+        for name, where in self.slices.items():
+            flat[..., where] = np.reshape(parameters[name], (*batch, where.stop - where.start))
+        return flat
