@@ -1,0 +1,1 @@
+"""Figures and pages, drawn from the record of a result alone."""

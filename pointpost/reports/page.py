@@ -1,0 +1,224 @@
+"""A page of text, formulas, figures, tables, sliders and exercises, in one HTML file."""
+
+import html
+import re
+from collections.abc import Iterable
+from importlib.resources import files
+from inspect import cleandoc
+from os import PathLike
+from pathlib import Path
+from textwrap import dedent
+from typing import TYPE_CHECKING, Self
+
+from pointpost.core.errors import InputError
+from pointpost.core.output import write_file
+from pointpost.reports import markup, pictures, tabular
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+SECTIONS_FOR_CONTENTS = 4  # a shorter page needs no list of its sections
+
+# The policy makes the browser itself refuse anything from outside the file.
+DOCUMENT = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+ content="default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+<link rel="icon" href="data:,">
+<title>{title}</title>
+<style>{css}</style>
+</head>
+<body><main>
+{body}
+</main><script>{script}</script></body>
+</html>
+"""
+
+
+class Page:
+    """A page that opens offline. Each method adds to its end, and returns the page.
+
+    The title, table cells and slider labels are plain text. All other text is Markdown with
+    `$inline$` and `$$display$$` formulas; pass names from data through `Page.plain`.
+
+    Attributes: `title`, `question`, `finding_text`, and `cover`, the SVG of the picture that
+    stands for the page (the first, unless another was added with `cover=True`).
+    """
+
+    plain = staticmethod(markup.plain)
+
+    def __init__(self, title: str, question: str | None = None, answers: bool = True) -> None:
+        self.title = title
+        self.question = question
+        self.answers = answers
+        self.finding_text: str | None = None
+        self.cover: bytes | None = None
+        self._blocks: list[str] = []
+        self._sections: list[str] = []
+        self._exercises = 0
+
+    def finding(self, text: str) -> Self:
+        """Say what the run showed. It stands first on the page, whenever this is called."""
+        self.finding_text = cleandoc(text)
+        return self
+
+    def section(self, title: str) -> Self:
+        """Start a section."""
+        self._sections.append(markup.inline(title))
+        return self._add(f'<h2 id="section-{len(self._sections)}">{self._sections[-1]}</h2>')
+
+    def text(self, markdown: str) -> Self:
+        """Add paragraphs. The indentation of a triple-quoted string is removed."""
+        return self._add(_prose(markdown))
+
+    def warning(self, markdown: str) -> Self:
+        """Add paragraphs that the reader must not miss."""
+        return self._add(f'<aside class="warning">{_prose(markdown)}</aside>')
+
+    def code(self, source: str, language: str = "python") -> Self:
+        """Add source code, coloured."""
+        code = markup.coloured(dedent(source).strip("\n"), language)
+        return self._add(f'<pre tabindex="0"><code>{code}</code></pre>')
+
+    def figure(self, figure: "Figure", caption: str = "", cover: bool = False) -> Self:
+        """Add a matplotlib figure, as it looks now."""
+        picture = self._picture(pictures.svg(figure), cover)
+        image = pictures.image(picture, _description(caption))
+        return self._add(f'<figure><div class="scroll">{image}</div>{_caption(caption)}</figure>')
+
+    def table(
+        self,
+        frame: "pd.DataFrame",
+        caption: str = "",
+        digits: int = 4,
+        flagged: Iterable[bool] | None = None,
+        folded: bool = False,
+    ) -> Self:
+        """Add a table with so many significant digits. `flagged` has one truth value a row.
+
+        A `folded` table shows only its caption until that is clicked.
+        """
+        table = f'<div class="scroll" tabindex="0">{tabular.table(frame, digits, flagged)}</div>'
+        if folded:
+            summary = f"<summary>{markup.inline(caption or 'Table')}</summary>"
+            return self._add(f'<details class="long">{summary}{table}</details>')
+        return self._add(f'<figure class="table">{table}{_caption(caption)}</figure>')
+
+    def slider(
+        self,
+        label: str,
+        frames: Iterable[tuple[object, "Figure"]],
+        caption: str = "",
+        start: int = 0,
+        cover: bool = False,
+    ) -> Self:
+        """Add a slider that steps through (value, figure) pairs, from the one at `start`.
+
+        Each figure is drawn as it arrives, so a generator may change and yield the same one.
+        """
+        drawn = [(str(value), pictures.svg(figure)) for value, figure in frames]
+        if not -len(drawn) <= start < len(drawn):
+            raise InputError(f"The slider {label!r} has {len(drawn)} frames, and no frame {start}.")
+        start %= len(drawn)
+        self._picture(drawn[start][1], cover)
+        images = "".join(
+            pictures.image(
+                picture,
+                f"{_description(label)}: {value}",
+                f'data-value="{html.escape(value)}"{"" if i == start else " hidden"}',
+            )
+            for i, (value, picture) in enumerate(drawn)
+        )
+        shown = html.escape(drawn[start][0])
+        return self._add(
+            f'<figure class="slider"><div class="scroll">{images}</div><label>'
+            f"<span>{markup.inline(label)}</span>"
+            f'<input type="range" min="0" max="{len(drawn) - 1}" value="{start}" '
+            f'autocomplete="off" aria-valuetext="{shown}"><output>{shown}</output>'
+            f"</label>{_caption(caption)}</figure>"
+        )
+
+    def exercise(self, question: str, answer: str) -> Self:
+        """Add an exercise. Its answer is folded, or left out of the file under `answers=False`."""
+        self._exercises += 1
+        parts = f"<h3>Exercise {self._exercises}</h3>{_prose(question)}"
+        if self.answers:
+            parts += f"<details><summary>Answer</summary>{_prose(answer)}</details>"
+        return self._add(f'<section class="exercise">{parts}</section>')
+
+    def link_card(
+        self,
+        link: str,
+        title: str,
+        question: str | None = None,
+        finding: str | None = None,
+        picture: bytes | None = None,
+    ) -> Self:
+        """Add a card that leads to another page, from that page's four attributes."""
+        image = pictures.image(picture, "") if picture else ""
+        heading = f'<h3><a href="{html.escape(link)}">{html.escape(title)}</a></h3>'
+        words = heading + _question(question) + markup.block(finding or "")
+        return self._add(f'<article class="card">{image}<div>{words}</div></article>')
+
+    def html(self) -> str:
+        """The whole page."""
+        return self._document(contents=len(self._sections) >= SECTIONS_FOR_CONTENTS)
+
+    def save(self, path: str | PathLike[str]) -> Path:
+        """Write the page, whole or not at all, and return its path."""
+        write_file(path, self.html().encode(errors="replace"))
+        return Path(path)
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's style and the notebook's apart. Links to sections would leave it.
+        return (
+            f'<iframe title="{html.escape(self.title)}" style="width:100%;height:80vh;'
+            f'min-height:600px;border:0" srcdoc="{html.escape(self._document(contents=False))}">'
+            "</iframe>"
+        )
+
+    def _add(self, block: str) -> Self:
+        self._blocks.append(block)
+        return self
+
+    def _picture(self, picture: bytes, cover: bool) -> bytes:
+        if cover or self.cover is None:
+            self.cover = picture
+        return picture
+
+    def _document(self, contents: bool) -> str:
+        title = html.escape(self.title)
+        top = [f"<header><h1>{title}</h1>{_question(self.question)}</header>"]
+        if self.finding_text:
+            top.append(f'<section class="finding">{markup.block(self.finding_text)}</section>')
+        if contents:
+            numbered = enumerate(self._sections, start=1)
+            links = "".join(f'<a href="#section-{i}">{name}</a>' for i, name in numbered)
+            top.append(f'<nav aria-label="Sections">{links}</nav>')
+        body = "\n".join(top + self._blocks)
+        return DOCUMENT.format(title=title, css=_asset("css"), body=body, script=_asset("js"))
+
+
+def _asset(kind: str) -> str:
+    return (files("pointpost.reports") / f"page.{kind}").read_text(encoding="utf-8")
+
+
+def _prose(markdown: str) -> str:
+    return markup.block(cleandoc(markdown))
+
+
+def _question(question: str | None) -> str:
+    return f'<p class="question">{markup.inline(question)}</p>' if question else ""
+
+
+def _caption(caption: str) -> str:
+    return f"<figcaption>{markup.inline(cleandoc(caption))}</figcaption>" if caption else ""
+
+
+def _description(markdown: str) -> str:
+    """The words of a caption, for a screen reader."""
+    return html.unescape(re.sub("<[^>]*>", "", markup.inline(cleandoc(markdown))))

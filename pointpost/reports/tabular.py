@@ -1,0 +1,74 @@
+"""A DataFrame as an HTML table. Every cell is shown as plain text."""
+
+import html
+import math
+import re
+from collections.abc import Iterable
+from numbers import Integral, Real
+
+import numpy as np
+import pandas as pd
+
+from pointpost.reports.digits import BLANK, number, to_place
+
+NUMERIC = re.compile(r"[-−+<>≤≥ ]*[\d∞][-−+\d.,e%±×∞ ]*(to [-−\d.,e∞]+)?|–|")
+PROSE = 36  # characters; a column with longer cells wraps
+
+
+def table(frame: pd.DataFrame, digits: int = 4, flagged: Iterable[bool] | None = None) -> str:
+    """The index is shown if it has a name or holds labels. `flagged` rows are tinted."""
+    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
+        names = [name or "" for name in frame.index.names]
+        frame = frame.reset_index(names=names, allow_duplicates=True)
+    columns = [_cells(frame.iloc[:, i].tolist(), digits) for i in range(frame.shape[1])]
+    kinds = [_kind(cells) for cells in columns]
+    titles = [" ".join(map(str, c)) if isinstance(c, tuple) else str(c) for c in frame.columns]
+    flags = [False] * len(frame) if flagged is None else list(flagged)
+
+    def row(tag: str, cells: Iterable[str], flag: bool = False) -> str:
+        pairs = zip(kinds, cells, strict=True)
+        inner = "".join(f"<{tag}{kind}>{_lines(cell)}</{tag}>" for kind, cell in pairs)
+        return f'<tr class="flagged">{inner}</tr>' if flag else f"<tr>{inner}</tr>"
+
+    body = "\n".join(row("td", cells, flag) for flag, *cells in zip(flags, *columns, strict=True))
+    return f"<table><thead>{row('th', titles)}</thead><tbody>{body}</tbody></table>"
+
+
+def _cells(values: list[object], digits: int) -> list[str]:
+    """Numbers of like size share their decimal places, and never get more than they need."""
+    sizes = [abs(v) for v in values if isinstance(v, float) and math.isfinite(v) and v != 0]
+    place = None
+    if sizes and max(sizes) <= 100 * min(sizes) and max(sizes) < 10**digits:
+        place = math.floor(math.log10(max(sizes))) - digits + 1
+        while place < 0 and all(math.isclose(round(v, -place - 1), v) for v in sizes):
+            place += 1
+    return [_cell(value, digits, place) for value in values]
+
+
+def _cell(value: object, digits: int, place: int | None) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, Integral):
+        return to_place(int(value), 0) if abs(int(value)) < 1e9 else f"{value:,}"
+    if isinstance(value, Real):
+        real = float(value)
+        if place is not None:
+            return to_place(real, place)
+        return to_place(real, 0) if real % 1 == 0 and abs(real) < 1e9 else number(real, digits)
+    return BLANK if value is None or value is pd.NA or value is pd.NaT else str(value)
+
+
+def _lines(cell: str) -> str:
+    """What follows a line break is set below, in small type."""
+    first, _, rest = html.escape(cell).partition("\n")
+    return f"{first}<small>{rest}</small>" if rest else first
+
+
+def _kind(cells: list[str]) -> str:
+    if all(NUMERIC.fullmatch(cell.partition("\n")[0]) for cell in cells):
+        return ' class="number"'
+    return (
+        ' class="prose"'
+        if max(len(line) for cell in cells for line in cell.split("\n")) > PROSE
+        else ""
+    )

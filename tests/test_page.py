@@ -1,0 +1,184 @@
+"""The public Page and the style of its figures."""
+
+import base64
+import html
+import io
+import re
+import shutil
+import warnings
+from xml.etree import ElementTree
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import pytest
+
+from pointpost.core.errors import InputError
+from pointpost.reports import digits, style
+from pointpost.reports.names import LABELS
+from pointpost.reports.page import Page
+
+NAMES = ["<script>alert(1)</script> $x_{", "_a*b* $1 and $2", "[a](b) `c` &amp; \\", "身長 قد"]
+
+
+def line(power=1, name="x"):
+    figure, ax = style.figure()
+    x = np.linspace(0, 1, 20)
+    ax.plot(x, x**power, label=style.literal(name), **style.style("map"))
+    ax.set_title(style.literal(name))
+    ax.legend()
+    return figure
+
+
+def body(page):
+    return page.html().split("<main>")[1].split("</main>")[0]
+
+
+def test_the_finding_comes_first_though_it_is_given_last():
+    page = Page("Title", "Why?").section("Working").text("Some steps.").finding("It **holds**.")
+    text = body(page)
+    assert text.index("Why?") < text.index("<strong>holds</strong>") < text.index("Working")
+    assert (page.title, page.question, page.finding_text) == ("Title", "Why?", "It **holds**.")
+
+
+def test_formulas_become_mathml_and_prices_do_not():
+    text = body(Page("t").text("It costs $5 or $6, and $\\theta$ is\n\n$$\\frac{k}{n}$$"))
+    assert "$5 or $6" in text
+    assert '<math display="inline"><mrow><mi>θ</mi>' in text
+    assert '<math display="block"><mrow><mfrac>' in text
+
+
+def test_aligned_formulas_are_set_in_rows():
+    text = body(Page("t").text(r"$$\begin{aligned} a &= 1 \\ b &= 2 \end{aligned}$$"))
+    assert text.count("<mtr>") == 2
+
+
+def test_a_broken_formula_is_named():
+    with pytest.raises(InputError, match=r"x_"):
+        Page("t").text("$x_$")
+
+
+def test_markdown_cannot_bring_in_markup_or_outside_pictures():
+    text = body(Page("t").text(r"<b>a</b> ![b](c.png) $\text{<b>}$"))
+    assert "<b>" not in text
+    assert "<img" not in text
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_names_stay_text_on_the_page(name):
+    page = Page(name).text(f"$a$ {Page.plain(name)} $b$").table(pd.DataFrame({name: [name]}))
+    assert "<script" not in body(page)
+    assert html.unescape(re.sub("<[^>]*>", "", body(page))).count(name) == 4
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_names_stay_text_in_figures(name):
+    with warnings.catch_warnings(action="error"):
+        picture = Page("t").figure(line(name=name)).cover
+    texts = [text.strip("\u200b") for text in ElementTree.fromstring(picture).itertext()]
+    assert texts.count(name) == 2  # the title and the legend
+
+
+def test_long_names_lose_their_middle():
+    assert style.literal("w[" + "a" * 500 + "z]", 12) == "w[aaaaa…aaz]"
+
+
+def test_answers_are_folded_or_left_out():
+    def exercise(answers):
+        return Page("t", answers=answers).exercise("What is it?", "Forty-two.").html()
+
+    assert "<details><summary>Answer</summary><p>Forty-two." in exercise(True)
+    assert "What is it?" in exercise(False)
+    assert "Forty-two" not in exercise(False)
+
+
+def test_the_cover_is_the_first_picture_unless_one_is_chosen():
+    first, second = (Page("t").figure(line(power)).cover for power in (1, 2))
+    assert first != second
+    assert Page("t").figure(line(1)).figure(line(2)).cover == first
+    assert Page("t").figure(line(1)).figure(line(2), cover=True).cover == second
+    card = Page("Index").link_card("coin.html", "A coin", "Why?", "So.", second).html()
+    assert 'href="coin.html"' in card
+    assert base64.b64encode(second).decode() in card
+
+
+def test_a_crowd_of_points_stays_small():
+    figure, ax = style.figure()
+    ax.scatter(*np.random.default_rng(0).normal(size=(2, 20_000)), s=2)
+    assert len(Page("t").figure(figure).cover) < 300_000
+
+
+def test_tables_show_sensible_digits():
+    frame = pd.DataFrame({"a": [0.5, 0.25], "b": [-np.pi, np.nan], "n": [10, 100_000]})
+    cells = re.findall(r"<td[^>]*>(.*?)</td>", body(Page("t").table(frame)))
+    assert cells == ["0.50", "−3.142", "10", "0.25", "–", "100,000"]
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "text"),
+    [
+        (0.31416, 0.021, "0.31 ± 0.02"),
+        (30123.4, 96, "30,100 ± 100"),
+        (-0.0004, 0.02, "0.00 ± 0.02"),
+        (1.23456e-9, 2e-12, "1.235e−9 ± 2e−12"),
+        (np.nan, 1, "–"),
+    ],
+)
+def test_digits_stop_where_the_error_begins(value, error, text):
+    assert digits.plus_minus(value, error) == text
+
+
+def test_a_slider_needs_its_starting_frame():
+    with pytest.raises(InputError, match="no frame 0"):
+        Page("t").slider("n", [])
+
+
+def test_figures_leave_matplotlib_as_it_was():
+    before = mpl.rcParams.copy()
+    figure = line()
+    figure.savefig(io.BytesIO())
+    Page("t").figure(figure)
+    assert dict.items(mpl.rcParams) == dict.items(before)
+    assert figure.canvas.manager is None  # pyplot does not know of it
+
+
+def test_every_estimator_has_a_colour_of_its_own():
+    assert len({style.colour(estimator) for estimator in LABELS}) == len(LABELS)
+    assert style.label("reference-mle", "EM") == "MLE (EM)"
+
+
+def test_an_ellipse_lies_at_the_given_mahalanobis_distance():
+    mean, cov = np.array([1, -2]), np.array([[2, 1.2], [1.2, 1]])
+    patch = style.ellipse(style.figure()[1], mean, cov, sds=2)
+    angle = np.linspace(0, 6, 7)
+    edge = patch.get_patch_transform().transform(np.c_[np.cos(angle), np.sin(angle)]) - mean
+    assert np.einsum("ij,jk,ik->i", edge, np.linalg.inv(cov), edge) == pytest.approx(4)
+
+
+def test_a_slider_works_offline_by_keyboard_on_a_phone(tmp_path):
+    browser_path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if browser_path is None:
+        pytest.skip("Chromium is not installed")
+    playwright = pytest.importorskip("playwright.sync_api")
+    page = Page("A slider " + "long" * 40).text("$$" + "x + " * 60 + "x$$")
+    page.table(pd.DataFrame(np.eye(20))).code("x = " + "1 + " * 60 + "1")
+    page.slider("Power", ((f"p = {p}", line(p)) for p in (1, 2, 3)), start=1)
+    address = page.save(tmp_path / "page.html").as_uri()
+    requests, messages = [], []
+    with playwright.sync_playwright() as driver:
+        tab = driver.chromium.launch(executable_path=browser_path).new_page()
+        tab.set_viewport_size({"width": 375, "height": 700})
+        tab.on("request", lambda request: requests.append(request.url))
+        tab.on("console", messages.append)
+        tab.on("pageerror", messages.append)
+        tab.goto(address)
+        shown = tab.locator(".slider img:visible")
+        assert shown.get_attribute("data-value") == "p = 2"
+        tab.get_by_role("slider").press("ArrowRight")
+        assert shown.get_attribute("data-value") == tab.inner_text("output") == "p = 3"
+        assert shown.evaluate("image => image.naturalWidth") > 0
+        assert tab.evaluate("document.documentElement.scrollWidth") == 375
+        tab.emulate_media(media="print")
+        assert shown.count() == 1
+    assert [url for url in requests if not url.startswith("data:")] == [address]
+    assert messages == []
