@@ -1,0 +1,180 @@
+"""Text files: the encoding, the separator, and then the cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from pointpost.core.errors import InputError
+from pointpost.tables.grid import Grid, Record
+from pointpost.tables.reading import COMMA, ENCODING, POINT, Reading
+from pointpost.tables.spelling import is_number, is_word
+from pointpost.tables.table import shown
+
+# A few accents cannot tell the Latin code pages apart, so the Western one stands for them all.
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
+ENCODING_SAMPLE = 2**24  # bytes; detection holds several copies of what it is given
+HEAD = 200  # lines that show the separator, and hold any title
+SEPARATORS = "\t;|,"  # a tie goes to the first, since commas also occur inside numbers
+ONE_COLUMN = "\x1f"  # a separator that no file uses
+CONTROL = re.compile("[\x00-\x08\x0e-\x1a]")
+BINARY_SHARE = 0.05  # of control characters; stray ones in real text are far rarer
+
+
+def read_delimited(path: Path, reading: Reading) -> Grid:
+    """The cells of a CSV, TSV or text file."""
+    encoding = reading.encoding or _encoding(path)
+    grid = Grid(path.name)
+    if not reading.encoding and not encoding.startswith("utf"):
+        grid.notes.append(
+            f"The file is not UTF-8 and was read as {encoding}. "
+            f"If letters look wrong, name its encoding, as in {ENCODING}."
+        )
+    try:
+        with path.open(encoding=encoding) as file:
+            head = list(islice(file, HEAD))
+            if len(CONTROL.findall(text := "".join(head))) > BINARY_SHARE * len(text):
+                raise _not_text(path)
+            declared = re.match(r'\ufeff?"?sep=(.)"?\1*$', head[0]) if head else None
+            grid.separator = declared[1] if declared else _separator(path.name, head, reading)
+            file.seek(0)
+            records = _records(path.name, file, grid.separator)
+            if declared:
+                file.readline()
+                records = ((line + 1, cells) for line, cells in records)
+                grid.notes.append("Line 1 names the separator and was skipped.")
+            grid.add_records(islice(records, HEAD))
+            if grid.height < HEAD or not _add_regular_rest(grid, path, encoding):
+                grid.add_records(records)
+    except UnicodeError:
+        raise InputError(
+            f"{path.name} is not {encoding} text throughout. "
+            f"Save it as CSV UTF-8, or name its encoding, as in {ENCODING}."
+        ) from None
+    return grid
+
+
+def _encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        sample = file.read(ENCODING_SAMPLE)
+    if len(sample) == ENCODING_SAMPLE:
+        sample = sample[: sample.rfind(b"\n")]  # not in the middle of a character
+    # Tables are mostly digits and punctuation, which the default threshold rejects as noise.
+    match = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=10).best()
+    if match is None:
+        raise _not_text(path)
+    return match.encoding
+
+
+def _not_text(path: Path) -> InputError:
+    return InputError(
+        f"{path.name} is not a CSV, TSV, Excel or Parquet file. "
+        f"If it is text, name its encoding, as in {ENCODING}."
+    )
+
+
+def _separator(source: str, head: list[str], reading: Reading) -> str:
+    """The separator that cuts the most lines into the same number of cells."""
+    lines = [line for line in head if line.strip() and not line.startswith(("#", "```"))]
+    if _one_number_a_line(source, [line.strip("\ufeff \n") for line in lines], reading):
+        return ONE_COLUMN
+    agreeing = {}
+    for separator in SEPARATORS + " ":
+        stripped = (line.strip(" \n") for line in lines)
+        rows = list(csv.reader(stripped, delimiter=separator, skipinitialspace=True))
+        counts = Counter(len(row) for row in rows if len(row) > 1)
+        agreeing[separator] = max(counts.values(), default=0)
+    best = max(SEPARATORS, key=agreeing.__getitem__)
+    whole = sum(best not in line for line in lines)
+    if agreeing[best] > 1 and (agreeing[best] >= whole or best in lines[-1]):
+        return best
+    # Spaces also occur inside labels, so they separate only where there are numbers to separate.
+    with_numbers = sum(len(row) > 1 and any(map(is_number, row)) for row in rows)
+    if min(agreeing[" "], with_numbers + 1) > len(lines) / 2 and len(rows[0]) > 1:
+        return " "
+    return best if agreeing[best] > whole else ONE_COLUMN
+
+
+def _one_number_a_line(source: str, lines: list[str], reading: Reading) -> bool:
+    """Whether the lines are one column of numbers such as 1,5, in spite of their commas."""
+    start = next((at for at, line in enumerate(lines) if is_number(line)), len(lines))
+    above, body = lines[:start], lines[start:]
+    with_comma = [line for line in body if "," in line and is_number(line)]
+    if not with_comma or any(is_word(line) and "," in line for line in body):
+        return False
+    if reading.decimal == ",":
+        return not any(separator in line for line in lines for separator in "\t;|")
+    if above:
+        return not any(separator in above[-1] for separator in SEPARATORS)
+    if len(with_comma) < len(body):
+        return True
+    if reading.decimal is None:
+        raise InputError(
+            f"{source}: {shown(with_comma[0])} could be two columns, or one number with a decimal "
+            f"comma. Pass {POINT} for two columns, or {COMMA} for one."
+        )
+    return False
+
+
+def _records(source: str, lines: Iterable[str], separator: str) -> Iterator[Record]:
+    """Each row with the line that it starts on. A quoted cell may span lines."""
+    padding = re.compile(f'(?<=") +(?={re.escape(separator)}|$)|^\ufeff|\0| +$')
+    cleaned = (padding.sub("", line) for line in lines)
+    # Without `strict`, a quotation mark left open would swallow the rows below it.
+    reader = csv.reader(cleaned, delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{source}, line {line}: a quotation mark is misplaced or never closed ({error})."
+        ) from None
+
+
+def _add_regular_rest(grid: Grid, path: Path, encoding: str) -> bool:
+    """Add the rows below the head with pyarrow, which is ten times as fast as `csv`.
+
+    It knows no line numbers and no ragged rows, so it declines unless each line is one full row.
+    """
+    lines, width = grid.lines, int(grid.lengths.max())
+    if grid.separator == " " or width == 0 or lines[-1] - lines[0] != len(lines) - 1:
+        return False
+    names = [str(position) for position in range(width)]
+    line = int(lines[-1]) + 1
+    trial = replace(grid, blocks=list(grid.blocks))
+    try:
+        with path.open("rb") as file:
+            for batch in pyarrow.csv.open_csv(
+                file,
+                pyarrow.csv.ReadOptions(
+                    skip_rows=line - 1, column_names=names, encoding=encoding, use_threads=False
+                ),
+                pyarrow.csv.ParseOptions(delimiter=grid.separator, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            ):
+                if any(_needs_care(column) for column in batch.columns):
+                    return False
+                count = batch.num_rows
+                trial.add_block(batch.columns, np.arange(line, line + count), np.full(count, width))
+                line += count
+    except pa.ArrowInvalid:
+        return False
+    grid.blocks, grid.height = trial.blocks, trial.height
+    return True
+
+
+def _needs_care(cells: pa.Array) -> bool:
+    """Whether any cell holds a line break, a quotation mark or a NUL."""
+    joined = pc.binary_join(pa.ListArray.from_arrays([0, len(cells)], cells), "")[0].as_py()
+    return any(character in joined for character in '\n\r"\0')

@@ -1,0 +1,173 @@
+"""From a grid of cells to a table: what lies around the data is set aside, with a note."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from pointpost.core.data import Array
+from pointpost.core.errors import InputError
+from pointpost.tables.grid import Grid
+from pointpost.tables.header import Row, Shape, filled, find_start, has_header
+from pointpost.tables.reading import HEADER, Reading
+from pointpost.tables.spelling import is_word
+from pointpost.tables.table import (
+    Table,
+    Text,
+    by_name,
+    counted,
+    default_names,
+    first,
+    listed,
+    shown,
+    tidy,
+)
+
+SAMPLE = 200  # rows from which the layout is judged
+LONGEST_FOOTER = 20
+SUMMARY = re.compile(
+    r"(?i)((grand |sub)?totals?|totale|sum|summe|gesamt|mean|average|median|std|sd)\s*:?"
+)
+
+
+def lay_out(grid: Grid, reading: Reading) -> Table:
+    """The table inside `grid`."""
+    columns = [grid.column(position) for position in range(grid.width)]
+    empty = [_is_empty(column) for column in columns]
+    if all(cells.all() for cells in empty):
+        raise InputError(f"{grid.source} is empty.")
+    blank = np.all(empty, axis=0)
+    lines, word = grid.lines, grid.row_word
+
+    top = first(~blank)
+    head = _rows(columns, top, top + SAMPLE)
+    shape = Shape.of(head)
+    start = top + find_start(head, shape)
+    if reading.header is False and len(shape.used) == 1:
+        start = top
+    head = head[start - top :]
+    header = reading.header
+    if header is None and head:
+        header = has_header(f"{grid.source}, {word} {lines[start]}", head, shape)
+    body = start + bool(header)
+    end = _find_end(columns, blank, body, shape)
+    if end <= body:
+        raise InputError(f"{grid.source} has no rows of data.")
+    for place, rows in (("above", range(start)), ("below", range(end, grid.height))):
+        if skipped := [at for at in rows if not blank[at]]:
+            text = " ".join(cell for cell in _rows(columns, skipped[0], skipped[0] + 1)[0] if cell)
+            grid.notes.append(
+                f"Skipped {counted(len(skipped), word)} {place} the table, "
+                f"from {word} {lines[skipped[0]]}: {shown(text)}."
+            )
+
+    names = [tidy(cell) for cell in head[0]] if header else [""] * len(columns)
+    used = [at for at, name in enumerate(names) if name or not empty[at][body:end].all()]
+    # In a single column an empty row is a missing value. Elsewhere it is spacing.
+    keep = np.arange(body, end) if len(used) == 1 else body + np.flatnonzero(~blank[body:end])
+    if spacing := int(blank.sum() - blank[keep].sum()):
+        grid.notes.append(f"Skipped {counted(spacing, f'empty {word}')}.")
+    if len(used) < len(columns):
+        grid.notes.append(f"Skipped {counted(len(columns) - len(used), 'empty column')}.")
+    whole = len(keep) == end - body
+    cells = [columns[at][body:end] if whole else columns[at].take(keep) for at in used]
+    names = [names[at] for at in used]
+
+    if header and names[0] and not names[-1] and _counts_rows(cells[0]):
+        if grid.separator and grid.lengths[start] == used[-1]:
+            names = ["", *names[:-1]]  # R's write.table gives its row numbers no header cell
+    if grid.separator:
+        _check_lengths(grid, keep, used, names, cells, start if header else None)
+    if header:
+        names[0] = names[0].removeprefix("# ") if len(names[0]) > 2 and grid.separator else names[0]
+        names = [name or ("" if at == 0 else f"column {at + 1}") for at, name in enumerate(names)]
+    else:
+        names = default_names(len(cells))
+        if reading.header is None:
+            grid.notes.append(
+                f"There is no header, so {word} {lines[start]} is data, under the names "
+                f"{listed(names)}. If it holds names, pass {HEADER}."
+            )
+    named, repeated = by_name(names, cells)
+    return Table(
+        grid.source,
+        named,
+        pd.Index(lines[keep]),
+        row_word=word,
+        notes=grid.notes,
+        repeated=repeated,
+        named=bool(header),
+        separator=grid.separator,
+        has_nulls=False,
+    )
+
+
+def _is_empty(cells: Text) -> Array:
+    return np.asarray(pc.equal(cells, ""))
+
+
+def _rows(columns: list[Text], start: int, stop: int) -> list[Row]:
+    return [list(row) for row in zip(*(c[start:stop].to_pylist() for c in columns), strict=True)]
+
+
+def _counts_rows(cells: Text) -> bool:
+    """Whether the cells start 1, 2, 3, …"""
+    sample = cells[:SAMPLE].to_pylist()
+    return bool(sample == [str(number + 1) for number in range(len(sample))])
+
+
+def _find_end(columns: list[Text], blank: Array, body: int, shape: Shape) -> int:
+    """The position after the last row of data, above any totals and remarks."""
+    end = len(blank) - first(~blank[::-1])
+    for at in range(end - 1, max(body, end - LONGEST_FOOTER), -1):
+        if blank[at]:
+            continue
+        row = _rows(columns, at, at + 1)[0]
+        position, label = next((place, cell) for place, cell in enumerate(row) if cell)
+        alone = filled(row) == 1 and is_word(label)
+        apart = bool(blank[at - 1])
+        if len(shape.used) == 1:
+            footer = alone and apart and bool(shape.numeric)
+        elif SUMMARY.fullmatch(label):
+            footer = pc.sum(pc.equal(columns[position][body:], label)).as_py() == 1
+        else:
+            footer = alone and (apart or ": " in label or label.startswith("#"))
+        if footer or label.startswith("```"):
+            end = at - first(~blank[:at][::-1])
+        elif not alone:
+            break
+    return end
+
+
+def _check_lengths(
+    grid: Grid,
+    keep: Array,
+    used: list[int],
+    names: list[str],
+    cells: list[Text],
+    header: int | None,
+) -> None:
+    """Refuse a line with too many cells, since its values may sit under the wrong names."""
+    lengths, lines = grid.lengths, grid.lines[keep]
+    if header is None:
+        expected = int(np.bincount(lengths[keep]).argmax())
+    else:
+        expected = max((at + 1 for at, name in zip(used, names, strict=True) if name), default=0)
+    for at, column in zip(used, cells, strict=True):
+        if at < max(expected, 1):
+            continue
+        present = ~_is_empty(column)
+        if header is not None and at < lengths[header] and present.all():
+            continue  # a whole column whose header cell is empty
+        row = first(present)
+        raise InputError(
+            f"{grid.source}, line {lines[row]}: {shown(column[row].as_py())} is cell {at + 1}, but "
+            f"the table has {counted(expected, 'column')}. A decimal comma or a separator inside "
+            f"a value needs quotation marks around the value."
+        )
+    if len(used) > 1 and (short := lengths[keep] <= used[-1]).any():
+        grid.notes.append(
+            f"The last cells are absent from {counted(int(short.sum()), 'line')}, "
+            f"first from line {lines[first(short)]}; they count as missing."
+        )
