@@ -1,0 +1,12 @@
+# From the checkout: conda env create -f environment.yml && conda activate pointpost
+# conda supplies only Python. pip installs the rest, since conda's PyMC can lag behind.
+name: pointpost
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - pip:
+      - --constraint constraints.txt
+      - --editable .
