@@ -3,7 +3,7 @@
 import math
 
 BLANK = "–"
-MOST_DIGITS = 12
+MOST_DIGITS = 15  # all that a float holds
 FIXED = range(-4, 9)  # the powers of ten that are written out in full
 
 

@@ -1,4 +1,14 @@
-"""What pages call the estimators."""
+"""What pages call the estimators, and which of them and of the parameters they show."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+
+import numpy as np
+
+from pointpost.core.fit import Fit
+from pointpost.core.layout import Layout
+from pointpost.core.records import Finding, Method
 
 LABELS = {
     "mle": "MLE",
@@ -13,8 +23,90 @@ LABELS = {
     "reference-posterior": "Posterior",
 }
 
+# The three answers that a page sets against each other, and who gives each, by preference.
+KINDS = {
+    "mle": ("mle", "reference-mle"),
+    "map": ("map", "reference-map"),
+    "posterior": ("nuts", "reference-posterior", "importance", "laplace", "advi"),
+}
+
 
 def label(estimator: str, method: str = "") -> str:
     """An estimator's name on a page. A reference goes by its method: "MLE (EM)"."""
     name = LABELS.get(estimator, estimator)
     return f"{name} ({method or 'reference'})" if estimator.startswith("reference-") else name
+
+
+@dataclass(frozen=True)
+class Role:
+    """How one of a result's estimators appears on its page."""
+
+    name: str  # the key in the record
+    estimator: str
+    label: str
+    status: str  # "ok" in a study, where each fit has its own
+    repeat: int  # how many earlier ones use the same estimator
+
+    @property
+    def is_posterior(self) -> bool:
+        return self.estimator in KINDS["posterior"]
+
+    @property
+    def flag(self) -> str:
+        """What follows the label wherever a fit that is not `ok` is shown."""
+        return "" if self.status == "ok" else f" ⚠ {self.status}"
+
+
+def cast(entries: Mapping[str, Fit] | Mapping[str, Method]) -> dict[str, Role]:
+    """A role for every fit or method. One that the user named keeps that name."""
+    roles: dict[str, Role] = {}
+    for name, entry in entries.items():
+        estimator = entry.estimator or name
+        shown = label(estimator, entry.method) if name == estimator else name
+        repeat = sum(role.estimator == estimator for role in roles.values())
+        roles[name] = Role(name, estimator, shown, getattr(entry, "status", "ok"), repeat)
+    return roles
+
+
+def leading(roles: Iterable[Role], posterior: str | None = None) -> dict[str, Role]:
+    """By kind, the one role that stands for it: an `ok` one first, and `posterior` if given."""
+    candidates = list(roles)
+    chosen = {}
+    for kind, estimators in KINDS.items():
+        ranked = [
+            (role.name != posterior, role.status != "ok", estimators.index(role.estimator), i)
+            for i, role in enumerate(candidates)
+            if role.estimator in estimators
+        ]
+        if ranked:
+            chosen[kind] = candidates[min(ranked)[-1]]
+    return chosen
+
+
+def estimated(fits: Mapping[str, Fit]) -> list[Role]:
+    """The roles of the fits that have numbers to show."""
+    return [role for name, role in cast(fits).items() if np.isfinite(fits[name].estimate).any()]
+
+
+def few(layout: Layout, finding: Finding, most: int) -> list[int]:
+    """Positions of at most `most` judged parameters, in the layout's order.
+
+    Those that the finding names come first, and then each variable gives one in turn.
+    """
+    judged = layout.judged
+    named = [m.parameter for m in finding.measures.values() if m.parameter in layout.labels]
+    queues = [
+        judged[(judged >= part.start) & (judged < part.stop)][:most].tolist()
+        for part in layout.slices.values()
+    ]
+    in_turn = (i for i in chain.from_iterable(zip_longest(*queues)) if i is not None)
+    first = [layout.labels.index(str(name)) for name in named]
+    return sorted(list(dict.fromkeys([*first, *in_turn]))[:most])
+
+
+def of_all(shown: int, layout: Layout) -> str:
+    """A sentence for a caption, where not every parameter is shown."""
+    total = len(layout.judged)
+    if shown >= total:
+        return ""
+    return f" Shown: {shown} of {total:,} parameters; `estimates.csv` has them all."

@@ -21,6 +21,8 @@ from pointpost.reports.names import label
 
 __all__ = ["class_colour", "colour", "ellipse", "figure", "label", "literal", "marker", "style"]
 
+type Look = dict[str, Any]  # keywords for matplotlib
+
 INK, SOFT, RULE = "#1c2430", "#525d6b", "#d9dee5"
 DASHED, DOTTED, DASH_DOT = (0, (4, 1.6)), (0, (1, 1.4)), (0, (5, 1.4, 1, 1.4))
 
@@ -82,7 +84,7 @@ SETTINGS: dict[str, Any] = {
 }
 
 
-def style(estimator: str) -> dict[str, Any]:
+def style(estimator: str) -> Look:
     """Keywords for a line: `ax.plot(x, y, **style("map"))`.
 
     Beside the estimators there are "truth", "prior", "likelihood", "posterior" and "data".
@@ -90,7 +92,7 @@ def style(estimator: str) -> dict[str, Any]:
     return {"color": colour(estimator), "linestyle": _look(estimator)[1]}
 
 
-def marker(estimator: str) -> dict[str, Any]:
+def marker(estimator: str) -> Look:
     """Keywords for points: `ax.plot(x, y, **marker("map"))`."""
     shape = _look(estimator)[2]
     size = 12 if shape == "*" else 7

@@ -1,0 +1,172 @@
+"""Figures that check a comparison: predictions of the data, the chains, and iterations."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from pointpost.core.data import Array
+from pointpost.core.fit import TAILS
+from pointpost.core.records import Comparison, PredictiveCheck
+from pointpost.reports import style
+from pointpost.reports.densities import bulk, density
+from pointpost.reports.names import Role, cast, few, of_all
+from pointpost.reports.panels import Exhibit, Panels, joined, line, no_heights, window
+from pointpost.reports.style import Look
+
+PANELS = 4
+CURVES = 20  # replicated data sets drawn
+BARS = 30  # more values than this read better as a density
+CHAIN_PANELS = 3
+THINNED = 250  # draws a chain: as many as a panel can show
+RANK_REACH = 0.12  # the least half-height of a rank plot, so that chance looks small
+MARKED_STEPS = 30
+
+
+def predictive(record: Comparison) -> Exhibit | None:
+    """The data beside data sets drawn from the posterior."""
+    checks = dict(list(record.predictive.items())[:PANELS])
+    if not checks:
+        return None
+    role = cast(record.fits).get(record.posterior or "")
+    label = "drawn from the posterior" + (role.flag if role else "")
+    panels = Panels(list(checks))
+    for ax, check in zip(panels.axes, checks.values(), strict=True):
+        ends = [*bulk(check.replicated), *check.observed]
+        low, high = min(ends), max(ends)
+        if check.classes:
+            _shares(ax, check, np.arange(len(check.classes)), label)
+        elif check.discrete and high - low < BARS:
+            _shares(ax, check, np.arange(np.floor(low), np.ceil(high) + 1), label)
+        else:
+            _curves(ax, check, label)
+    caption = (
+        "**Posterior predictive check.** If the model suits the data, the observed values look "
+        "like one more of the data sets drawn from it."
+    )
+    if any(ax.containers for ax in panels.axes):
+        caption += " Whiskers hold 95% of those."
+    if len(checks) < len(record.predictive):
+        caption += f" Shown: {len(checks)} of {len(record.predictive):,} columns."
+    return panels.finish(caption)
+
+
+def _shares(ax: Axes, check: PredictiveCheck, values: Array, label: str) -> None:
+    observed = (check.observed[:, None] == values).mean(axis=0)
+    drawn = np.array([(check.replicated == value).mean(axis=1) for value in values])
+    colour = style.colour("posterior")
+    ax.bar(values, observed, width=0.7, color="#c3cad3", label="observed")
+    ax.vlines(values, *np.quantile(drawn, TAILS, axis=1), color=colour)
+    ax.plot(values, drawn.mean(axis=1), label=label, **style.marker("posterior"))
+    ax.set_ylabel("share of rows")
+    if 0 < len(check.classes) <= 12:
+        most = max(60 // len(check.classes), 4)
+        ax.set_xticks(values, [style.literal(name, most) for name in check.classes])
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def _curves(ax: Axes, check: PredictiveCheck, label: str) -> None:
+    drawn = np.array([density(values) for values in check.replicated[:CURVES]])[..., ::2]
+    colour = style.colour("posterior")
+    ax.plot(drawn[:, 0].T, drawn[:, 1].T, color=colour, linewidth=0.9, alpha=0.35)
+    ax.plot([], [], color=colour, linewidth=1.2, label=label)
+    x, height = density(check.observed)
+    ax.plot(x, height, color=style.INK, linewidth=2.6, label="observed")
+    rug = check.observed[:: 1 + len(check.observed) // 200]
+    ax.plot(rug, np.full(len(rug), 0.03), "|", color=style.INK, transform=ax.get_xaxis_transform())
+    ax.set_xlim(window([*bulk(check.observed, tail=0), *bulk(check.replicated, tail=0.01)]))
+    usual = np.quantile(np.nan_to_num(drawn[:, 1]).max(axis=1), 0.8)
+    ax.set_ylim(0, 1.2 * max(usual, np.nan_to_num(height).max()) or 1)
+    ax.set_ylabel("density")
+    no_heights(ax)
+
+
+def trace(record: Comparison) -> Exhibit | None:
+    """The path of each chain."""
+    if (found := _chains(record)) is None:
+        return None
+    role, draws, titles = found
+    panels = Panels(titles, height=1.8)
+    steps = np.arange(0, draws.shape[1], 1 + (draws.shape[1] - 1) // THINNED)
+    diverging = record.fits[role.name].diverging
+    divergent = np.array([]) if diverging is None else np.flatnonzero(diverging.any(axis=0))
+    for k, ax in enumerate(panels.axes):
+        for chain, path in enumerate(draws[:, steps, k]):
+            ax.plot(steps, path, color=style.class_colour(chain), linewidth=0.7, alpha=0.8)
+        if len(divergent):
+            look: Look = {
+                "color": style.INK,
+                "label": "divergence",
+                "transform": ax.get_xaxis_transform(),
+            }
+            ax.plot(divergent[:THINNED], np.full(len(divergent[:THINNED]), 0.03), "|", **look)
+        ax.set_ylim(window(draws[:, steps, k].ravel()))
+    caption = (
+        f"**Trace**{role.flag}, one colour a chain, thinned. Chains that have mixed overlap in "
+        "one level band."
+    )
+    return panels.finish(caption + of_all(len(titles), record.run.layout), x="draw")
+
+
+def rank(record: Comparison) -> Exhibit | None:
+    """The chains compared by the ranks of their draws."""
+    if (found := _chains(record)) is None or len(found[1]) < 2:
+        return None
+    role, draws, titles = found
+    panels = Panels(titles, height=1.8)
+    shares = np.linspace(0, 1, 101)
+    for k, ax in enumerate(panels.axes):
+        quantiles = np.quantile(draws[..., k], shares)
+        for chain, path in enumerate(np.sort(draws[..., k])):
+            excess = np.searchsorted(path, quantiles, side="right") / len(path) - shares
+            ax.plot(shares, excess, color=style.class_colour(chain), linewidth=1.4)
+        reach = max(RANK_REACH, *np.abs(ax.get_ylim()))
+        ax.set_ylim(-reach, reach)
+    caption = (
+        f"**Ranks**{role.flag}: each chain's distribution of ranks among all draws, less the "
+        "uniform one. Chains that sample the same posterior stay near 0."
+    )
+    return panels.finish(caption, x="fractional rank", y="Δ ECDF")
+
+
+def _chains(record: Comparison) -> tuple[Role, Array, list[str]] | None:
+    """The first NUTS fit, with the draws and labels of a few parameters that move."""
+    layout = record.run.layout
+    for name, role in cast(record.fits).items():
+        draws = record.fits[name].draws
+        if role.estimator == "nuts" and draws is not None:
+            shown = few(layout, record.finding, CHAIN_PANELS)
+            shown = [i for i in shown if np.isfinite(draws[..., i]).all() and np.ptp(draws[..., i])]
+            return (role, draws[..., shown], [layout.labels[i] for i in shown]) if shown else None
+    return None
+
+
+def climb(record: Comparison) -> Exhibit | None:
+    """What each iterative method maximises, step by step."""
+    histories = {
+        role: history
+        for name, role in cast(record.fits).items()
+        if (history := record.fits[name].history) is not None and len(history) > 1
+    }
+    if not histories:
+        return None
+    histories = dict(list(histories.items())[:PANELS])
+    panels = Panels([role.label + role.flag for role in histories])
+    caption = "**The climb**, from the start to the last step."
+    for ax, (role, history) in zip(panels.axes, histories.items(), strict=True):
+        objective = "log_posterior" if "log_posterior" in history else "log_likelihood"
+        heights = history[objective].to_numpy(float)
+        draw = joined if len(history) <= MARKED_STEPS else line
+        ax.plot(heights, **draw(role, label=None))
+        if "lower_bound" in history:
+            bound: Look = {"label": "EM's lower bound", "linewidth": 1.5, "zorder": 1}
+            ax.plot(history["lower_bound"].to_numpy(float), **style.style("prior"), **bound)
+        ax.set_ylim(window(heights))
+        ax.set_ylabel(objective.replace("_", " "))
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if any("lower_bound" in history for history in histories.values()):
+        caption += (
+            " Each E-step lifts a lower bound until it touches the objective, and each M-step "
+            "maximises that bound. So EM never goes down."
+        )
+    return panels.finish(caption, x="step")

@@ -1,0 +1,235 @@
+"""Figures of one comparison's estimates: posteriors, priors, intervals and coefficients."""
+
+import numpy as np
+from arviz_plots import plot_dist
+from matplotlib.axes import Axes
+
+from pointpost.core.data import Array
+from pointpost.core.records import Comparison
+from pointpost.reports import style
+from pointpost.reports.densities import bulk, by_panel, collection, density, filled
+from pointpost.reports.names import Role, cast, estimated, few, leading, of_all
+from pointpost.reports.panels import (
+    RING,
+    Exhibit,
+    Panels,
+    beyond,
+    line,
+    mark,
+    no_heights,
+    points,
+    truth,
+    window,
+)
+from pointpost.reports.style import Look
+
+PANELS = 6
+COEFFICIENTS = 16
+PRIOR_REACH = 3  # posterior ranges on each side; further out the posterior would be a spike
+
+
+def posterior(record: Comparison) -> Exhibit | None:
+    """Each parameter's posterior, by ArviZ, with the modes and the truth marked."""
+    roles = estimated(record.fits)
+    draws = {r: fit.draws for r in roles if (fit := record.fits[r.name]).draws is not None}
+    main = leading(draws, record.posterior).get("posterior")
+    shown, titles = _chosen(record, PANELS)
+    if main is None or not shown:
+        return None
+    panels = Panels(titles)
+    curves = np.stack([density(draws[main][..., i]) for i in shown], axis=1)
+    _plot_dist(panels, record, main, shown, curves)
+    modes = [role for role in roles if not role.is_posterior]
+    for ax, i, curve in zip(panels.axes, shown, curves[1], strict=True):
+        top = np.nan_to_num(curve).max()
+        ax.plot([], [], **line(main))
+        tops = [top]
+        for role in (role for role in draws if role != main):
+            x, height = density(draws[role][..., i])
+            ax.plot(x, height, linewidth=1.7, **line(role))
+            tops.append(min(np.nan_to_num(height).max(), 2 * top))
+        wanted = [record.fits[role.name].estimate[i] for role in modes]
+        ax.set_xlim(window(bulk(draws[main][..., i]), [*wanted, _true_value(record, i)]))
+        ax.set_ylim(0, 1.18 * max(tops) or 1)
+        _mark_modes(ax, record, modes, i)
+        no_heights(ax)
+    caption = (
+        "**The posterior, and the single points that stand in for it.** Curves are densities of "
+        "draws; the bar beneath is the central 95% credible interval, and its dot the mean. "
+        "Upright lines are modes of the joint density, so they need not meet a marginal's peak."
+    )
+    return panels.finish(caption + of_all(len(shown), record.run.layout), y="density")
+
+
+def prior(record: Comparison) -> Exhibit | None:
+    """What the data changed."""
+    shown, titles = _chosen(record, 3 if len(record.run.layout.judged) > 4 else 4)
+    draws = record.fits[record.posterior].draws if record.posterior else None
+    if draws is None or record.prior_draws is None or not shown:
+        return None
+    role = cast(record.fits)[str(record.posterior)]
+    panels = Panels(titles)
+    for ax, i in zip(panels.axes, shown, strict=True):
+        before = filled(ax, record.prior_draws[:, i], style.style("prior") | {"label": "prior"})
+        after = filled(ax, draws[..., i], line(role))
+        low, high = window(bulk(draws[..., i]))
+        reach = PRIOR_REACH * (high - low)
+        ends = np.clip(bulk(record.prior_draws[:, i], tail=0.02), low - reach, high + reach)
+        ax.set_xlim(window([low, high, *ends]))
+        ax.set_ylim(0, 1.08 * max(after, min(before, 3 * after)) or 1)
+        no_heights(ax)
+    caption = (
+        "**Prior against posterior**, on one scale. Where the prior is low and flat under the "
+        "posterior, the data have decided. A wide prior runs on beyond the edges."
+    )
+    return panels.finish(caption + of_all(len(shown), record.run.layout), y="density")
+
+
+def intervals(record: Comparison) -> Exhibit | None:
+    """Every estimator's estimate and interval, one above another."""
+    roles = estimated(record.fits)
+    shown, titles = _chosen(record, 3 if len(record.run.layout.judged) > 4 else 4)
+    if not roles or not shown:
+        return None
+    panels = Panels(titles, height=0.25 * len(roles) + 0.3)
+    trusted = [role for role in roles if role.status == "ok"] or roles
+    for column, (ax, i) in enumerate(zip(panels.axes, shown, strict=True)):
+        core = np.ravel([record.fits[role.name].values[[0, 2, 3], i] for role in trusted])
+        wanted = [record.fits[role.name].estimate[i] for role in roles]
+        ax.set_xlim(window(core, [*wanted, _true_value(record, i)]))
+        labelled = column % panels.columns == 0
+        _rows(ax, [line(role)["label"] for role in roles], labelled)
+        for row, role in enumerate(roles):
+            values = record.fits[role.name].values[:, [i]]
+            _bars(ax, values, np.array([row]), points(role) | {"label": None})
+        mark(ax, _true_value(record, i), truth())
+    caption = (
+        "**Estimates with 95% intervals**: Wald intervals for modes, central credible intervals "
+        "for posteriors."
+    )
+    return panels.finish(caption + of_all(len(shown), record.run.layout))
+
+
+def coefficients(record: Comparison) -> Exhibit | None:
+    """The weights `w` on one axis, where shrinkage and exact zeros can be seen."""
+    layout = record.run.layout
+    where = layout.slices.get("w", slice(0, 0))
+    weights = layout.judged[(layout.judged >= where.start) & (layout.judged < where.stop)]
+    roles = leading(estimated(record.fits), record.posterior)
+    if record.run.family == "own" or len(weights) < 2 or not roles:
+        return None
+    shown = weights[:COEFFICIENTS]
+    panels = Panels([""], height=max(0.14 * len(roles) + 0.06, 0.3) * len(shown) + 0.3)
+    ax, rows = panels.axes[0], np.arange(len(shown))
+    values = {kind: record.fits[role.name].values[:, shown] for kind, role in roles.items()}
+    trusted = [v for kind, v in values.items() if roles[kind].status == "ok"] or values.values()
+    core = np.ravel([v[[0, 2, 3]] for v in trusted])
+    ax.set_xlim(window([0, *core], np.ravel([v[0] for v in values.values()])))
+    _rows(ax, [style.literal(layout.labels[i], 26) for i in shown])
+    ax.axvline(0, color=style.SOFT, linewidth=0.8, zorder=1)
+    offsets = dict(zip(roles, 0.25 * (np.arange(len(roles)) - (len(roles) - 1) / 2), strict=True))
+    for kind, role in roles.items():
+        _bars(ax, values[kind], rows + offsets[kind], points(role))
+    if record.run.truth is not None:
+        look: Look = style.marker("truth") | {"label": "truth", "markersize": 9}
+        ax.plot(record.run.truth[shown], rows, **look)
+    caption = "**The coefficients**, with 95% intervals where they are defined."
+    if "map" in roles and (zero := values["map"][0] == 0).any():
+        ax.plot(np.zeros(zero.sum()), rows[zero] + offsets["map"], label="exactly 0", **RING)
+    if "map" in roles:
+        caption += _sparsity(record, roles, weights)
+    if len(shown) < len(weights):
+        caption += f" Shown: the first {len(shown)} of {len(weights):,}; see `estimates.csv`."
+    return panels.finish(caption, x="coefficient")
+
+
+def _sparsity(record: Comparison, roles: dict[str, Role], weights: Array) -> str:
+    zeros = int((record.fits[roles["map"].name].estimate[weights] == 0).sum())
+    if not zeros:
+        return ""
+    text = f" **The mode is sparse**: the MAP sets {zeros:,} of {len(weights):,} to exactly 0."
+    draws = record.fits[roles["posterior"].name].draws if "posterior" in roles else None
+    if draws is not None and not (draws[..., weights] == 0).any():
+        text += f" **The posterior is not**: none of its {draws[..., 0].size:,} draws has a zero."
+    return text
+
+
+def _plot_dist(
+    panels: Panels, record: Comparison, role: Role, shown: list[int], curves: Array
+) -> None:
+    """ArviZ draws the fit's own interval and mean, so that figure and table agree."""
+    fit, colour = record.fits[role.name], line(role)["color"]
+    data = by_panel(np.asarray(fit.draws)[..., shown], ["chain", "draw", "panel"])
+    dist = by_panel(curves, ["plot_axis", "panel", "kde_dim"]).assign_coords(plot_axis=["x", "y"])
+    dist["value"].attrs["kind"] = "kde"
+    ends = by_panel(fit.values[2:, shown], ["ci_bound", "panel"])
+    on_top = {"color": colour, "zorder": 4}
+    plot_dist(
+        data,
+        sample_dims=["chain", "draw"],
+        kind="kde",
+        ci_prob=0.95,
+        plot_collection=collection(panels, data),
+        stats={
+            "dist": dist,
+            "credible_interval": ends.assign_coords(ci_bound=["lower", "upper"]),
+            "point_estimate": by_panel(fit.estimate[shown], ["panel"]),
+        },
+        visuals={
+            "dist": {"color": colour, "linestyle": line(role)["linestyle"]},
+            "face": {"color": colour, "alpha": 0.18},
+            "credible_interval": on_top | {"width": 7, "solid_capstyle": "butt"},
+            "point_estimate": on_top | {"size": 70, "edgecolor": "white", "clip_on": False},
+            **dict.fromkeys(["point_estimate_text", "title", "remove_axis"], False),
+        },
+    )
+
+
+def _mark_modes(ax: Axes, record: Comparison, modes: list[Role], i: int) -> None:
+    """Lines for the leading modes, and a cap on top for each other one, which should meet them."""
+    lines = leading(modes).values()
+    low, high = ax.get_xlim()
+    levels = iter(np.arange(0.85, -10, -0.13))  # for values off the scale
+    for role in modes:
+        value = record.fits[role.name].estimate[i]
+        outside = np.isfinite(value) and not low <= value <= high
+        level = next(levels) if outside else 0
+        if role in lines:
+            mark(ax, value, line(role, linewidth=1.8), level)
+        elif role.estimator != "find-map" or role.status != "ok" or "map" not in leading(modes):
+            ax.plot([value], [0.95], transform=ax.get_xaxis_transform(), **points(role))
+            if outside:
+                beyond(ax, value, level, line(role)["color"])
+    mark(ax, _true_value(record, i), truth(), next(levels))
+
+
+def _rows(ax: Axes, labels: list[str], labelled: bool = True) -> None:
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    named = labels if labelled else []
+    ax.set_yticks(range(len(named)), named)
+    ax.tick_params(axis="y", length=0, labelcolor=style.INK)
+    ax.spines["left"].set_visible(False)
+    ax.hlines(
+        np.arange(len(labels) - 1) + 0.5, *ax.get_xlim(), color=style.RULE, linewidth=0.6, zorder=0
+    )
+
+
+def _bars(ax: Axes, values: Array, rows: Array, look: Look) -> None:
+    """Estimates with their intervals, from columns of `Fit.values`."""
+    (low, high), (bottom, top) = ax.get_xlim(), ax.get_ylim()
+    estimate, _, lower, upper = values
+    ends = np.clip([lower, upper, np.full(len(rows), np.nan)], low, high).T.ravel()
+    ax.plot(ends, rows.repeat(3), color=look["color"], solid_capstyle="butt")
+    inside = (low <= estimate) & (estimate <= high)
+    ax.plot(estimate[inside], rows[inside], **look)
+    for k in np.flatnonzero(~inside & np.isfinite(estimate)):
+        beyond(ax, estimate[k], (rows[k] - bottom) / (top - bottom), look["color"])
+
+
+def _chosen(record: Comparison, most: int) -> tuple[list[int], list[str]]:
+    shown = few(record.run.layout, record.finding, most)
+    return shown, [record.run.layout.labels[i] for i in shown]
+
+
+def _true_value(record: Comparison, i: int) -> float:
+    return np.nan if record.run.truth is None else float(record.run.truth[i])

@@ -1,0 +1,130 @@
+"""The parts that every report has: its finding, the model, and how the run was made."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from pointpost.core.records import Finding, Run
+from pointpost.reports.digits import BLANK, plus_minus
+from pointpost.reports.markup import plain
+from pointpost.reports.page import Page
+
+if TYPE_CHECKING:
+    from pointpost.reports.panels import Exhibit
+
+type Exhibits = Mapping[str, "Exhibit"]
+
+PRIORS_LISTED = 30
+
+# By measure: its name, and what it is.
+MEASURES = {
+    "mode_shift": ("Mode shift", "From the MAP to the posterior mean, in posterior sds"),
+    "laplace_gap": (
+        "Laplace gap",
+        "Largest gap in probability from the posterior to its Laplace fit",
+    ),
+    "plug_in_loss": ("Plug-in loss", "Log score lost on each unseen row by using the MAP, in nats"),
+}
+ANSWERS = {"enough": "enough", "not-enough": "not enough", "undecided": "undecided"}
+
+
+def show(page: Page, exhibits: Exhibits, *names: str) -> None:
+    """Add those of the named figures that this record has."""
+    for name in names:
+        if name in exhibits:
+            page.figure(exhibits[name].figure, exhibits[name].caption)
+
+
+def bullets(lines: Iterable[str]) -> str:
+    """A Markdown list."""
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def verdict(finding: Finding) -> str:
+    """The finding's sentence, with its first clause in bold."""
+    ends = [at for mark in (". ", ": ") if (at := finding.sentence.find(mark)) > 0]
+    cut = min(ends, default=len(finding.sentence)) + 1
+    return f"**{plain(finding.sentence[:cut])}** {plain(finding.sentence[cut:])}".strip()
+
+
+def measures(page: Page, finding: Finding, where: str = "") -> None:
+    """The numbers behind the finding."""
+    known = {key: m for key, m in finding.measures.items() if not math.isnan(m.value)}
+    if known:
+        rows = [
+            {
+                "measure": "\n".join(MEASURES.get(key, (key,))),
+                "value": plus_minus(measure.value, measure.mcse),
+                "threshold": f"{measure.threshold:g}",
+                "matters": measure.value > measure.threshold,
+                "largest for": measure.parameter or BLANK,
+            }
+            for key, measure in known.items()
+        ]
+        caption = (
+            f"**How far the MAP is from full Bayes**{where}, ± the Monte Carlo error. A "
+            "difference matters when it is above its threshold."
+        )
+        if missing := [
+            MEASURES.get(key, (key,))[0] for key in finding.measures if key not in known
+        ]:
+            caption += f" Not measurable here: {plain(', '.join(missing).lower())}."
+        page.table(pd.DataFrame(rows), caption, flagged=[bool(row["matters"]) for row in rows])
+    if finding.find_map_reaches:
+        page.text("Stock `pm.find_MAP`, with its defaults, reaches the verified mode.")
+    elif finding.find_map_reaches is not None:
+        page.warning("Stock `pm.find_MAP`, with its defaults, **does not reach** a verified mode.")
+
+
+def notes(page: Page, run: Run) -> None:
+    """All that was skipped, converted or assumed."""
+    if sentences := dict.fromkeys([*run.schema.notes, *run.notes]):
+        page.text(bullets(plain(note) for note in sentences))
+
+
+def model(page: Page, run: Run) -> None:
+    """The model's source, its priors and its settings."""
+    page.section("The model")
+    if run.source:
+        page.code(run.source)
+    if run.priors:
+        more = len(run.priors) - PRIORS_LISTED
+        page.text("The priors, with the values used:")
+        lines = [*run.priors[:PRIORS_LISTED], *([f"and {more:,} more"] if more > 0 else [])]
+        page.code("\n".join(lines), "text")
+    if run.coordinates:
+        page.text(
+            f"The MAP is the mode of the density over **{plain(run.coordinates)}**. In other "
+            "coordinates the mode would move; the posterior would not."
+        )
+    if hidden := [v.name for v in run.layout.variables if not v.identified]:
+        page.text(
+            f"Many values of {plain(', '.join(hidden))} give the same predictions, so they are "
+            "neither plotted nor compared."
+        )
+
+
+def provenance(page: Page, run: Run) -> None:
+    """What is needed to repeat the run."""
+    settings = ", ".join(f"{key} = {_setting(value)}" for key, value in run.settings.items())
+    facts = {
+        "Model": run.lesson + (f" ({settings})" if settings else ""),
+        "Data": run.schema.source,
+        "Seed": run.seed,
+        "Versions": ", ".join(f"{name} {version}" for name, version in run.versions.items()),
+    }
+    page.section("This run")
+    page.text(bullets(f"**{name}:** {plain(fact)}" for name, fact in facts.items()))
+    notes(page, run)
+
+
+def _setting(value: object, most: int = 6) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    if hasattr(value, "tolist"):
+        return _setting(value.tolist())
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_setting, value[:most]))}{', …' * (len(value) > most)}]"
+    return str(value)

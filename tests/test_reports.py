@@ -1,0 +1,270 @@
+"""Reports, drawn from records that are built here so that nothing is compiled."""
+
+import html
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pointpost import reports
+from pointpost.core.data import Rows, Schema
+from pointpost.core.fit import Fit, Verdict, no_fit, summarise, wald
+from pointpost.core.layout import Layout, Variable
+from pointpost.core.records import (
+    Comparison,
+    Finding,
+    Growth,
+    Measure,
+    Method,
+    PredictiveCheck,
+    Ranks,
+    Run,
+    Scene,
+)
+from pointpost.reports.densities import density
+from pointpost.reports.pictures import svg
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+MEAN = Layout((Variable("mu"),))
+FINDING = Finding(
+    "not-enough",
+    "The MAP is not enough here: it is far from the posterior mean.",
+    {"mode_shift": Measure(0.31416, 0.021, 0.2), "laplace_gap": Measure(np.nan, np.nan, 0.05)},
+    find_map_reaches=False,
+)
+NO_AGREEMENT = pd.DataFrame(columns=["estimator", "reference", "parameter", "distance", "digits"])
+
+
+def weights(*columns):
+    return Layout((Variable("w", ("column",), (columns,)),))
+
+
+def run(layout, **changes):
+    made = Run(
+        *("normal", "A Normal sample", "sample", {"m0": 0.5}, ("mu ~ Normal(0, 10)",)),
+        *(
+            'mu = pm.Normal("mu", 0, 10)',
+            "mu",
+            layout,
+            Schema("data.csv", notes=("Skipped a title.",)),
+        ),
+        *(50, None, ("A note on the run.",), 1234, {"pymc": "6.5.1"}, "digest"),
+    )
+    return replace(made, **changes)
+
+
+def mode(layout, estimator, value, sd=1.0, status="ok", reason="A verified maximum."):
+    values = wald(np.zeros(layout.size) + value, np.full(layout.size, sd))
+    return Fit(layout, status, reason, "Newton", values, estimator, log_likelihood=-12.3)
+
+
+def sampled(layout, draws):
+    return Fit(
+        *(layout, "ok", "The chains agree.", "NUTS", summarise(draws), "nuts"),
+        draws=draws,
+        diagnostics={"r_hat": 1.0012, "ess": 400.0},
+    )
+
+
+def comparison(layout=MEAN, centre=3.0, sd=1.0, **changes):
+    rng = np.random.default_rng(0)
+    fits = {
+        "mle": mode(layout, "mle", centre + sd / 2, sd),
+        "map": mode(layout, "map", centre, sd),
+        "nuts": sampled(layout, rng.normal(centre, sd, (4, 100, layout.size))),
+    }
+    made = Comparison(run(layout), None, fits, FINDING, NO_AGREEMENT, posterior="nuts")
+    return replace(made, **changes)
+
+
+def growth(sizes=(10, 100, 1000), truth=True):
+    """Errors of exactly 1/√n, and a MAP that is exactly 1/n from the MLE."""
+    rows = [
+        (name, "mu", n, r, value, n**-0.5, value - 1, value + 1, 0.0, "ok", "Verified.")
+        for n in sizes
+        for r, sign in enumerate((1, -1))
+        for name, value in [("mle", sign * n**-0.5), ("map", sign * n**-0.5 - 1 / n), ("nuts", 0.1)]
+    ]
+    columns = "estimator parameter n replicate estimate sd lower upper truth status reason"
+    table = pd.DataFrame(rows, columns=columns.split())
+    summary = table[["estimator", "parameter", "n"]].drop_duplicates().assign(fits=2, failed=0)
+    for column in ("bias", "rmse", "coverage"):
+        summary[[column, f"{column}_mcse"]] = (0.912, 0.03) if truth else (np.nan, np.nan)
+    measures = pd.DataFrame({"n": sizes, "measure": "mode_shift", "value": 0.3, "mcse": 0.02})
+    rng = np.random.default_rng(0)
+    return Growth(
+        run(MEAN, truth=np.zeros(1) if truth else None, n=sizes[-1]),
+        {name: Method(name, "") for name in ("mle", "map", "nuts")},
+        *(table, summary, FINDING, measures.assign(threshold=0.2, answer="not-enough")),
+        full_fit={} if truth else {"mle": np.zeros(1)},
+        posterior="nuts",
+        draws={str(n): rng.normal(0, n**-0.5, (200, 1)) for n in sizes},
+    )
+
+
+def words(record):
+    """The page as a reader sees it, less the pictures."""
+    body = reports.page(record).html().split("<main>")[1].split("</main>")[0]
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", body)).split())
+
+
+def written(figure):
+    return [text for text in ElementTree.fromstring(svg(figure)).itertext() if text.strip()]
+
+
+def test_a_comparison_gives_its_finding_first_and_says_how_it_was_made():
+    text = words(comparison())
+    in_order = ["not enough here", "0.31 ± 0.02", "does not reach", "Wald", "mu ~ Normal(0, 10)"]
+    in_order += ["density over mu", "1.001", "1234", "pymc 6.5.1", "Skipped a title", "A note on"]
+    places = [text.index(part) for part in in_order]
+    assert places == sorted(places)
+
+
+def test_sampled_digits_stop_at_the_monte_carlo_error():
+    record = comparison()  # an sd of 1 and an ESS of 400: the error is 0.05
+    mean, _, lower, upper = record.fits["nuts"].values[:, 0]
+    assert f">{mean:.2f}<small>{lower:.1f} to {upper:.1f}<" in reports.summary_html(record)
+
+
+def test_a_far_and_unsound_estimate_is_flagged_at_the_edge():
+    record = comparison(centre=30_000, sd=5_000)
+    record.fits["find-map"] = mode(MEAN, "find-map", 4e-4, np.nan, "not-converged", "It stalled.")
+    record.fits["mle"] = mode(MEAN, "mle", 1e9, np.nan, "not-converged", "It ran off.")
+    figure = reports.figures(record)["posterior"]
+    assert figure.axes[0].get_xlim()[1] < 60_000
+    assert {"1.00e9 ▶", "MLE ⚠ not-converged", "stock find_MAP ⚠ not-converged"} <= {
+        *written(figure)
+    }
+    assert "It stalled." in html.unescape(reports.summary_html(record))
+
+
+@pytest.mark.parametrize(("centre", "sd"), [(1e-9, 1e-11), (1e12, 3.0), (5.0, 0.0)])
+def test_any_scale_is_drawn_around_its_posterior(centre, sd):
+    wild = centre + (sd or 1) * np.random.default_rng(1).standard_cauchy((500, 1)) ** 5
+    figures = reports.figures(comparison(centre=centre, sd=sd, prior_draws=wild))
+    for name in ("posterior", "prior", "intervals"):
+        low, high = figures[name].axes[0].get_xlim()
+        assert low < centre < high < low + 60 * (sd or centre)
+        texts = written(figures[name])
+        assert len(texts) == len(set(texts))  # no two ticks read the same
+
+
+def test_a_density_is_right_under_heavy_tails():
+    x, height = density(np.random.default_rng(0).standard_cauchy(20_000))
+    at = np.array([-10, -3, 0, 3, 10])
+    assert np.interp(at, x, height) == pytest.approx(1 / (np.pi * (1 + at**2)), rel=0.2)
+
+
+def test_a_page_stands_when_every_fit_failed():
+    failed = no_fit(MEAN, Verdict("no-maximum", "The classes separate."), "Newton")
+    record = comparison(fits={"my fit": replace(failed, estimator="mle")}, posterior=None)
+    assert reports.figures(record) == {}
+    assert "my fit : no-maximum . The classes separate." in words(record)
+
+
+def test_few_of_many_parameters_are_shown_with_the_one_that_matters():
+    layout = weights(*map(str, range(40_000)))
+    finding = replace(FINDING, measures={"mode_shift": Measure(1, 0.1, 0.2, "w[31415]")})
+    fits = {"map": mode(layout, "map", 1.0)}
+    record = Comparison(run(layout), None, fits, finding, NO_AGREEMENT)
+    page = reports.page(record).html()
+    assert len(page) < 300_000
+    assert "of 40,000 parameters; <code>estimates.csv</code>" in page
+    assert "w[31415]" in written(reports.figures(record)["intervals"])
+
+
+def test_unidentified_weights_are_not_plotted():
+    layout = Layout((Variable("w", identified=False), Variable("probability", derived=True)))
+    panels = reports.figures(comparison(layout))["posterior"].axes
+    assert [ax.get_title("left") for ax in panels] == ["probability"]
+
+
+def test_a_sparse_mode_is_set_against_its_posterior():
+    layout = weights("a", "b", "c")
+    record = comparison(layout)
+    record.fits["map"] = mode(layout, "map", np.array([0, 2, 0]))
+    text = words(record)
+    assert "sets 2 of 3 to exactly 0" in text
+    assert "none of its 400 draws has a zero" in text
+
+
+def test_names_stay_text_throughout():
+    name = "_<script>身長 $x_{ $"
+    layout, x = weights(name, "b" * 300), np.linspace(0, 1, 9)
+    fitted = {"map": x[:, None], "nuts": x[:, None]}
+    record = comparison(
+        layout,
+        run=run(layout, family="regression", title=name, notes=(name,), priors=(name,)),
+        rows=Rows(x, x[:, None]),
+        finding=replace(FINDING, sentence=f"Not for {name}."),
+        scene=Scene((name,), (x,), (name,), x[:, None], x, fitted, {}, {}, {}, {}),
+        predictive={name: PredictiveCheck(x.round(), np.eye(9), True, (name, "other"))},
+    )
+    record.fits[name] = record.fits.pop("mle")
+    for text in (reports.page(record).html().split("</main>")[0], reports.summary_html(record)):
+        assert "<script>" not in text
+        assert "<math" not in text
+        assert html.escape(name) in text
+    figures = reports.figures(record)
+    for key in ("posterior", "fit", "predictive"):
+        assert "\u200b" + name in written(figures[key])
+
+
+def test_a_study_fits_its_slopes_and_has_a_slider():
+    record = growth()
+    figures = reports.figures(record)
+    assert "slope −0.50" in written(figures["error"])
+    assert "slope −1.00" in written(figures["gaps"])
+    page = reports.page(record).html()
+    assert re.findall('data-value="(.*?)"', page) == ["n = 10", "n = 100", "n = 1,000"]
+    assert "0.91 ± 0.03" in page
+
+
+def test_a_study_of_real_data_at_one_size_counts_failures_and_claims_no_truth():
+    record = growth(sizes=(10,), truth=False)
+    record.table.loc[0, ["estimate", "status", "reason"]] = np.nan, "no-maximum", "All alike."
+    text = words(record)
+    assert "MLE no-maximum 1 of 2 10 All alike." in text
+    assert "distance from each estimator's own fit to all rows" in text
+    assert "Coverage" not in text
+
+
+def ranks():
+    table = pd.DataFrame({"replicate": range(50), "parameter": "mu", "n": 20, "status": "ok"})
+    even = (np.arange(50) + 0.5) / 50
+    pits = {"nuts": even, "laplace": even**3, "advi": np.nan}
+    table = pd.concat([table.assign(estimator=name, pit=pit) for name, pit in pits.items()])
+    summary = pd.DataFrame({"estimator": list(pits), "p_value": [0.8, 1e-9, np.nan]})
+    summary = summary.assign(
+        parameter="mu", fits=[50, 50, 0], flagged=0, passed=[True, False, False]
+    )
+    return Ranks(run(MEAN), {name: Method(name, "") for name in pits}, table, summary)
+
+
+def test_calibration_says_who_passes():
+    text = words(ranks())
+    for claim in ("NUTS passes", "Laplace fails", "ADVI could not be tested"):
+        assert claim in text
+    figures = reports.figures(ranks())
+    assert list(figures) == ["nuts", "laplace"]
+    # The largest gap between u and the cube root of u is 2 / 3^1.5.
+    assert figures["laplace"].axes[0].lines[-1].get_ydata().max() == pytest.approx(0.385, abs=0.03)
+
+
+def test_drawing_opens_no_pyplot_figure():
+    import matplotlib.pyplot as plt
+
+    before = plt.get_fignums()
+    assert {"posterior", "trace", "rank"} <= reports.figures(comparison()).keys()
+    assert plt.get_fignums() == before
+
+
+def test_importing_reports_loads_nothing_heavy():
+    code = "import sys, pointpost.reports; print({'pymc', 'matplotlib'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
