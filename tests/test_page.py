@@ -6,6 +6,7 @@ import io
 import re
 import shutil
 import warnings
+from pathlib import Path
 from xml.etree import ElementTree
 
 import matplotlib as mpl
@@ -182,3 +183,10 @@ def test_a_slider_works_offline_by_keyboard_on_a_phone(tmp_path):
         assert shown.count() == 1
     assert [url for url in requests if not url.startswith("data:")] == [address]
     assert messages == []
+
+
+def test_the_manual_s_example_runs(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[1] / "docs" / "pages.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec("".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
+    assert "the MAP is 0.56" in (tmp_path / "coin.html").read_text(encoding="utf-8")

@@ -219,8 +219,8 @@ def test_names_stay_text_throughout():
 def test_a_study_fits_its_slopes_and_has_a_slider():
     record = growth()
     figures = reports.figures(record)
-    assert "slope −0.50" in written(figures["error"])
-    assert "slope −1.00" in written(figures["gaps"])
+    assert "■ slope −0.50" in written(figures["error"])
+    assert "■ slope −1.00" in written(figures["gaps"])
     page = reports.page(record).html()
     assert re.findall('data-value="(.*?)"', page) == ["n = 10", "n = 100", "n = 1,000"]
     assert "0.91 ± 0.03" in page
@@ -249,7 +249,7 @@ def ranks():
 
 def test_calibration_says_who_passes():
     text = words(ranks())
-    for claim in ("NUTS passes", "Laplace fails", "ADVI could not be tested"):
+    for claim in ("(NUTS) passes", "Laplace fails", "ADVI could not be tested"):
         assert claim in text
     figures = reports.figures(ranks())
     assert list(figures) == ["nuts", "laplace"]

@@ -18,7 +18,7 @@ def page(record: Ranks, exhibits: words.Exhibits) -> Page:
     run = record.run
     finding, table, flagged, caption = summary(record)
     question = f"Do the posteriors mean what they say, with {counted(run.n, 'row')} of data?"
-    made = Page(run.title, question).finding(finding)
+    made = words.opening(run, question, finding)
     made.text(
         "Draw parameters from the prior, simulate data from them, and fit. If the posterior is "
         "right, the true value is like one more of its draws, so its rank among them is uniform. "
@@ -34,7 +34,7 @@ def page(record: Ranks, exhibits: words.Exhibits) -> Page:
         )
     made.section("Summary").table(table, caption, flagged=flagged)
     failures(made, record)
-    words.model(made, run)
+    words.model(made, run, with_map=False)
     words.provenance(made, run)
     return made
 
@@ -91,4 +91,4 @@ def _finding(record: Ranks) -> str:
         names = " and ".join(filter(None, [", ".join(passing[:-1]), passing[-1]]))
         verb = "passes" if len(passing) == 1 else "pass"
         others.insert(0, f"**{names} {verb}**: no departure from uniform ranks was found.")
-    return " ".join(others)
+    return "\n\n".join(others)

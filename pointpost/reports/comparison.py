@@ -13,7 +13,7 @@ from pointpost.reports.markup import plain
 from pointpost.reports.names import Role, cast, few, of_all
 from pointpost.reports.page import Page
 
-TABLED, ABREAST = 12, 4  # parameters in the tables of estimates, and in each of them
+TABLED, ABREAST = 12, 6  # parameters in the tables of estimates, and in each of them
 QUANTILE_ERROR = 2.7  # a 2.5% quantile's Monte Carlo error, over the mean's, for a Gaussian
 DIAGNOSTICS = {
     "r_hat": ("R-hat", -3),
@@ -28,9 +28,7 @@ def page(record: Comparison, exhibits: words.Exhibits) -> Page:
     """Finding, estimates, model, checks of the model, and last the checks of the fitting."""
     run = record.run
     question = f"Is the MAP enough for {counted(run.n, 'row')} of {plain(run.schema.source)}?"
-    made = Page(run.title, question).finding(words.verdict(record.finding))
-    if run.schema.dropped:
-        made.warning(f"{counted(run.schema.dropped, 'row')} with missing values left out.")
+    made = words.opening(run, question, words.verdict(record.finding))
     words.show(made, exhibits, "posterior")
     words.measures(made, record.finding)
     if flags := _flags(record):
@@ -46,7 +44,7 @@ def page(record: Comparison, exhibits: words.Exhibits) -> Page:
     groups = np.array_split(shown, math.ceil(len(shown) / ABREAST)) if shown else []
     for group in groups:
         table, flagged = estimates(record, group.tolist())
-        made.table(table, about_estimates(record, shown) if group is groups[-1] else "", 4, flagged)
+        made.table(table, about_estimates(record, shown) if group is groups[0] else "", 4, flagged)
     _verdicts(made, record)
 
     words.model(made, run)
@@ -76,7 +74,7 @@ def page(record: Comparison, exhibits: words.Exhibits) -> Page:
 
 def summary(record: Comparison) -> tuple[str, pd.DataFrame, list[bool], str]:
     """For a notebook: the finding, a table, its flagged rows, and what to say beneath."""
-    shown = few(record.run.layout, record.finding, ABREAST + 1)
+    shown = few(record.run.layout, record.finding, ABREAST)
     below = about_estimates(record, shown) + "\n\n" + words.bullets(_flags(record))
     return words.verdict(record.finding), *estimates(record, shown), below
 
@@ -99,9 +97,9 @@ def estimates(record: Comparison, shown: list[int]) -> tuple[pd.DataFrame, list[
 def about_estimates(record: Comparison, shown: list[int]) -> str:
     """The caption of `estimates`."""
     return (
-        "**Estimates, with 95% intervals beneath.** A mode has a Wald interval, from the curvature "
-        "there. A posterior has its mean and central credible interval, and the digits of sampled "
-        "ones stop at their Monte Carlo error." + of_all(len(shown), record.run.layout)
+        "**The numbers**, with 95% intervals beneath. A mode has a Wald interval. A posterior has "
+        "its mean and central credible interval; if it was sampled, its digits stop at the Monte "
+        "Carlo error." + of_all(len(shown), record.run.layout)
     )
 
 
@@ -146,15 +144,17 @@ def _verdicts(made: Page, record: Comparison) -> None:
     made.table(table, caption, flagged=table["verdict"] != "ok")
 
 
-def _from_posterior(record: Comparison) -> str:
+def _doubt(record: Comparison) -> str:
     role = cast(record.fits).get(record.posterior or "")
-    return f" From the draws of {plain(role.label)}{role.flag}." if role else ""
+    if role is None or role.status == "ok":
+        return ""
+    return f" This rests on the draws of {plain(role.label)}{role.flag}."
 
 
 def _sensitivity(made: Page, record: Comparison) -> None:
     if record.sensitivity is None or record.sensitivity.empty:
         return
-    table = record.sensitivity.nlargest(TABLED, "prior").sort_index()
+    table = record.sensitivity.nlargest(ABREAST, "prior").sort_index()
     table = table.assign(
         prior=[to_place(value, -2) for value in table["prior"]],
         likelihood=[to_place(value, -2) for value in table["likelihood"]],
@@ -165,7 +165,7 @@ def _sensitivity(made: Page, record: Comparison) -> None:
     )
     if len(table) < len(record.sensitivity):
         caption += f" Shown: the {len(table)} most sensitive of {len(record.sensitivity):,}."
-    made.table(table.reset_index(drop=True), caption + _from_posterior(record))
+    made.table(table.reset_index(drop=True), caption + _doubt(record))
 
 
 def _loo(made: Page, record: Comparison) -> None:
@@ -174,8 +174,8 @@ def _loo(made: Page, record: Comparison) -> None:
     rows, bad = int(loo["rows"]), int(loo["bad_rows"])
     made.text(
         f"**Leave-one-out cross-validation.** Predicting each of {counted(rows, 'row')} from the "
-        f"others gives a total log score (elpd) of {plus_minus(loo['elpd'], loo['se'])}, with "
-        f"{to_place(loo['p_loo'], -1)} effective parameters.{_from_posterior(record)}"
+        f"others gives a total log score (elpd) of {plus_minus(loo['elpd'], loo['se'])} (its "
+        f"standard error), with {to_place(loo['p_loo'], -1)} effective parameters.{_doubt(record)}"
     )
     if bad:
         made.warning(f"That score is unreliable: Pareto k is above 0.7 for {counted(bad, 'row')}.")

@@ -16,6 +16,7 @@ from pointpost.reports.style import Look
 GRID = 128
 FEWEST = 5  # draws that a density can be made from
 TAIL = 6.0  # on the scale of `density`: about 400 interquartile ranges
+CROWDED = 0.11  # on that scale, a tenth of the draws lie this near an edge of the support
 
 
 def density(draws: Array) -> Array:
@@ -33,9 +34,16 @@ def density(draws: Array) -> Array:
         return np.full((2, GRID), np.nan)
     z = np.arcsinh((finite - centre) / spread)
     kept = z[np.abs(z) < TAIL]
-    grid, heights, _ = array_stats.kde(kept, grid_len=GRID, bw="scott")
+    grid, heights, _ = array_stats.kde(kept, grid_len=GRID, bw="scott", custom_lims=_ends(kept))
     stretch = spread * np.cosh(grid)
     return np.array([centre + spread * np.sinh(grid), heights / stretch * kept.size / z.size])
+
+
+def _ends(z: Array) -> list[float]:
+    """Where a density ends: at once where draws crowd against an edge, or else after fading out."""
+    least, low, high, most = np.quantile(z, [0, 0.1, 0.9, 1])
+    fade = 2.5 * z.std() * z.size**-0.2  # some bandwidths
+    return [least - fade * (low - least > CROWDED), most + fade * (most - high > CROWDED)]
 
 
 def bulk(draws: Array, tail: float = 0.003) -> list[float]:

@@ -68,9 +68,9 @@ def _ranks(record: Ranks, role: Role) -> Exhibit | None:
     for ax, p, passed in zip(panels.axes, tests["p_value"], tests["passed"], strict=True):
         ax.fill_between(u, -chance, chance, color=style.RULE, alpha=0.7, lw=0, label="chance")
         ax.lines[0].set(color=style.SOFT, linewidth=0.8)  # ArviZ's line at 0
-        ax.set_ylim(np.array(ax.get_ylim()) * 1.25)
+        ax.set_ylim(np.array(ax.get_ylim()) * 1.35)
         text = f"{'passes' if passed else '⚠ fails'}, p-value {p_value(p)}"
-        ax.text(0.03, 0.98, text, transform=ax.transAxes, va="top", size=11)
+        ax.text(0.03, 1, text, transform=ax.transAxes, va="top", size=11)
     caption = (
         f"**{plain(role.label)}**: the distribution of the truth's rank, less the uniform one. At "
         "any one place, uniform ranks stay in the grey 95% of the time."

@@ -23,7 +23,7 @@ def page(record: Growth, exhibits: words.Exhibits, frames: Iterable[tuple[str, "
     """Finding, estimates, errors, failures, and last the model."""
     run = record.run
     question = f"From how many rows of {plain(run.schema.source)} is the MAP enough?"
-    made = Page(run.title, question).finding(words.verdict(record.finding))
+    made = words.opening(run, question, words.verdict(record.finding))
     words.show(made, exhibits, "measures")
     words.measures(made, record.finding, f" at n = {run.n:,}")
     if answers := _answers(record):

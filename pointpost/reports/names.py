@@ -17,7 +17,7 @@ LABELS = {
     "reference-map": "MAP",
     "find-map": "stock find_MAP",
     "laplace": "Laplace",
-    "nuts": "NUTS",
+    "nuts": "Posterior (NUTS)",
     "advi": "ADVI",
     "importance": "Importance sampling",
     "reference-posterior": "Posterior",
@@ -34,7 +34,8 @@ KINDS = {
 def label(estimator: str, method: str = "") -> str:
     """An estimator's name on a page. A reference goes by its method: "MLE (EM)"."""
     name = LABELS.get(estimator, estimator)
-    return f"{name} ({method or 'reference'})" if estimator.startswith("reference-") else name
+    how = method.removeprefix("MAP-") or "reference"
+    return f"{name} ({how})" if estimator.startswith("reference-") else name
 
 
 @dataclass(frozen=True)

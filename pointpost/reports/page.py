@@ -106,7 +106,7 @@ class Page:
         if folded:
             summary = f"<summary>{markup.inline(caption or 'Table')}</summary>"
             return self._add(f'<details class="long">{summary}{table}</details>')
-        return self._add(f'<figure class="table">{table}{_caption(caption)}</figure>')
+        return self._add(f'<figure class="table">{_caption(caption)}{table}</figure>')
 
     def slider(
         self,

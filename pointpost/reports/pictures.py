@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
 CROWD = 400  # past this many points or cells, a layer is smaller as pixels than as shapes
 DPI = 150  # of such layers
-# CSS pixels a point: what a wide page allows, and the least that keeps text legible on a phone
-WIDEST, NARROWEST = 1.55, 0.58
+SHRINKS = 650  # points; a figure up to this wide is legible on a phone, and a wider one scrolls
+WIDEST, SCROLLING = 1.5, 0.8  # CSS pixels a point
 
 SAVING = {"svg.hashsalt": "pointpost", "svg.image_inline": True, "savefig.bbox": "standard"}
 NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
@@ -57,7 +57,8 @@ def image(picture: bytes, description: str, attributes: str = "") -> str:
     """An `<img>` that holds an SVG from `svg`, at a size that keeps its text legible."""
     found = re.search(rb'width="([\d.]+)pt"', picture)
     points = float(found[1]) if found else 600
-    size = f"--widest:{points * WIDEST:.0f}px;--narrowest:{points * NARROWEST:.0f}px"
+    narrowest = points * SCROLLING if points > SHRINKS else 0
+    size = f"--widest:{points * WIDEST:.0f}px;--narrowest:{narrowest:.0f}px"
     source = "data:image/svg+xml;base64," + base64.b64encode(picture).decode()
     return f'<img alt="{html.escape(description)}" style="{size}" {attributes} src="{source}">'
 

@@ -36,6 +36,7 @@ from pointpost.reports.words import MEASURES
 
 SIZES_DRAWN = 10  # as densities, and as frames of the slider
 ROUNDING = 1e-9  # a distance below this share of the estimate is no distance
+SYMBOLS = {"s": "■", "D": "◆", "o": "●", "^": "▲", "v": "▼", "P": "✚"}  # markers, as text
 ROWS = "rows of data, n"
 GAPS = {
     ("mle", "map"): ("MLE to MAP", "mle"),
@@ -235,7 +236,7 @@ class Trends:
             log_heights(ax, np.concatenate([values for values, _ in own]))
             for k, (values, look) in enumerate(own):
                 ax.plot(values.index, values, **look)
-                _write_slope(ax, values, look["color"], len(own) - 1 - k)
+                _write_slope(ax, values, look, len(own) - 1 - k)
         return panels.finish(f"{caption} Slopes are fitted to all sizes.{self.rest}", ROWS, y)
 
     def _against_n(self, titles: list[str]) -> Panels:
@@ -291,9 +292,9 @@ def _distances(first: pd.Series, second: pd.Series) -> pd.Series:
     return distance.mask(distance < ROUNDING * first.abs(), 0)
 
 
-def _write_slope(ax: Axes, values: pd.Series, colour: str, row: int) -> None:
+def _write_slope(ax: Axes, values: pd.Series, look: Look, row: int) -> None:
     if len(values) > 1:
         slope = np.polyfit(np.log(values.index.to_numpy(float)), np.log(values), 1)[0]
         place: Look = {"xycoords": "axes fraction", "textcoords": "offset points"}
-        text = f"slope {to_place(slope, -2)}"
-        ax.annotate(text, (0, 0), (5, 5 + 13 * row), color=colour, size=10.5, **place)
+        text = f"{SYMBOLS[look['marker']]} slope {to_place(slope, -2)}"
+        ax.annotate(text, (0, 0), (5, 5 + 13 * row), color=look["color"], size=10.5, **place)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from pointpost.core.records import Finding, Run
-from pointpost.reports.digits import BLANK, plus_minus
+from pointpost.reports.digits import BLANK, counted, plus_minus
 from pointpost.reports.markup import plain
 from pointpost.reports.page import Page
 
@@ -28,6 +28,14 @@ MEASURES = {
     "plug_in_loss": ("Plug-in loss", "Log score lost on each unseen row by using the MAP, in nats"),
 }
 ANSWERS = {"enough": "enough", "not-enough": "not enough", "undecided": "undecided"}
+
+
+def opening(run: Run, question: str, finding: str) -> Page:
+    """A new report. Rows that were left out are counted at its top."""
+    page = Page(run.title, question).finding(finding)
+    if run.schema.dropped:
+        page.warning(f"Left out for missing values: {counted(run.schema.dropped, 'row')}.")
+    return page
 
 
 def show(page: Page, exhibits: Exhibits, *names: str) -> None:
@@ -70,21 +78,15 @@ def measures(page: Page, finding: Finding, where: str = "") -> None:
         if missing := [
             MEASURES.get(key, (key,))[0] for key in finding.measures if key not in known
         ]:
-            caption += f" Not measurable here: {plain(', '.join(missing).lower())}."
+            caption += f" Not measurable here: {plain(', '.join(missing))}."
         page.table(pd.DataFrame(rows), caption, flagged=[bool(row["matters"]) for row in rows])
     if finding.find_map_reaches:
         page.text("Stock `pm.find_MAP`, with its defaults, reaches the verified mode.")
     elif finding.find_map_reaches is not None:
-        page.warning("Stock `pm.find_MAP`, with its defaults, **does not reach** a verified mode.")
+        page.text("Stock `pm.find_MAP`, with its defaults, **does not reach** a verified mode.")
 
 
-def notes(page: Page, run: Run) -> None:
-    """All that was skipped, converted or assumed."""
-    if sentences := dict.fromkeys([*run.schema.notes, *run.notes]):
-        page.text(bullets(plain(note) for note in sentences))
-
-
-def model(page: Page, run: Run) -> None:
+def model(page: Page, run: Run, with_map: bool = True) -> None:
     """The model's source, its priors and its settings."""
     page.section("The model")
     if run.source:
@@ -94,7 +96,7 @@ def model(page: Page, run: Run) -> None:
         page.text("The priors, with the values used:")
         lines = [*run.priors[:PRIORS_LISTED], *([f"and {more:,} more"] if more > 0 else [])]
         page.code("\n".join(lines), "text")
-    if run.coordinates:
+    if run.coordinates and with_map:
         page.text(
             f"The MAP is the mode of the density over **{plain(run.coordinates)}**. In other "
             "coordinates the mode would move; the posterior would not."
@@ -107,7 +109,7 @@ def model(page: Page, run: Run) -> None:
 
 
 def provenance(page: Page, run: Run) -> None:
-    """What is needed to repeat the run."""
+    """What is needed to repeat the run, and all that was skipped, converted or assumed."""
     settings = ", ".join(f"{key} = {_setting(value)}" for key, value in run.settings.items())
     facts = {
         "Model": run.lesson + (f" ({settings})" if settings else ""),
@@ -116,8 +118,8 @@ def provenance(page: Page, run: Run) -> None:
         "Versions": ", ".join(f"{name} {version}" for name, version in run.versions.items()),
     }
     page.section("This run")
-    page.text(bullets(f"**{name}:** {plain(fact)}" for name, fact in facts.items()))
-    notes(page, run)
+    notes = map(plain, dict.fromkeys([*run.schema.notes, *run.notes]))
+    page.text(bullets([*(f"**{name}:** {plain(fact)}" for name, fact in facts.items()), *notes]))
 
 
 def _setting(value: object, most: int = 6) -> str:
