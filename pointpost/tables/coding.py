@@ -8,7 +8,7 @@ import pandas as pd
 from pointpost.core import limits
 from pointpost.core.data import REAL, Array, Label, Support
 from pointpost.tables.spelling import OUTCOMES
-from pointpost.tables.table import Table, first, folded, listed, shown
+from pointpost.tables.table import Table, first, folded, label_key, listed, shown
 
 # A column names its rows, and does not group them, if all values differ or if most of many do.
 FEW_ROWS = 4
@@ -72,7 +72,7 @@ def _outcomes(table: Table, name: str, labels: list[Label], any_numbers: bool) -
             "and the model takes two.",
             first(positions == rarest),
         )
-    spelled = {folded(str(label)): label for label in labels}
+    spelled = {label_key(label): label for label in labels}
     known = [pair for pair in OUTCOMES if len(spelled) == len(labels) and set(spelled) <= set(pair)]
     if len({pair.index(next(iter(spelled))) for pair in known}) == 1:
         labels = [spelled.get(word, word) for word in known[0]]
@@ -112,9 +112,9 @@ def codes(table: Table, name: str, known: Sequence[Label]) -> Array:
     """The position in `known` of each row's label."""
     rows, distinct = pd.factorize(table.columns[name])
     # The exact spelling wins, since declared categories may differ only in case.
-    lookup: dict[object, int] = {folded(str(label)): at for at, label in enumerate(known)}
+    lookup: dict[object, int] = {label_key(label): at for at, label in enumerate(known)}
     lookup |= {label: at for at, label in enumerate(known)}
-    found = [lookup.get(label, lookup.get(folded(str(label)), -1)) for label in distinct]
+    found = [lookup.get(label, lookup.get(label_key(label), -1)) for label in distinct]
     positions: Array = np.array(found)[rows]
     if (unseen := positions < 0).any():
         row = first(unseen)

@@ -14,7 +14,7 @@ from pointpost.core.errors import InputError
 from pointpost.tables import numerals
 from pointpost.tables.reading import DROP, Reading
 from pointpost.tables.spelling import DATE, EITHER_NUMBER, MISSING_LABELS, NUMBER_LIKE, cell_text
-from pointpost.tables.table import Table, Text, counted, first, folded, listed, shown, tidy
+from pointpost.tables.table import Table, Text, counted, first, label_key, listed, shown, tidy
 
 type Column = Array | pd.Categorical  # numbers with NaN for a gap, or labels
 
@@ -106,7 +106,7 @@ def _labels(table: Table, name: str, text: Text, merge: bool) -> pd.Categorical:
         if label in MISSING_LABELS and not table.has_nulls:
             table.notes.append(f"In column {name!r}, {label!r} was read as a missing value.")
         elif label:
-            groups.setdefault(folded(label) if merge else label, []).append(code)
+            groups.setdefault(label_key(label) if merge else label, []).append(int(code))
     recode = np.full(len(spellings), -1)
     for position, group in enumerate(groups.values()):
         recode[group] = position

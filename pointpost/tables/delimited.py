@@ -1,6 +1,7 @@
 """Text files: the encoding, the separator, and then the cells."""
 
 import csv
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -20,11 +21,11 @@ from pointpost.tables.reading import COMMA, ENCODING, POINT, Reading
 from pointpost.tables.spelling import is_number, is_word
 from pointpost.tables.table import shown
 
-# A few accents cannot tell the Latin code pages apart, so the Western one stands for them all.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
+# A few accents cannot tell the Windows code pages apart, so the Western one stands for them all.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 ENCODING_SAMPLE = 2**24  # bytes; detection holds several copies of what it is given
 HEAD = 200  # lines that show the separator, and hold any title
-SEPARATORS = "\t;|,"  # a tie goes to the first, since commas also occur inside numbers
+SEPARATORS = "\t;|,"  # a full tie goes to the first: commas are the likeliest inside a cell
 ONE_COLUMN = "\x1f"  # a separator that no file uses
 CONTROL = re.compile("[\x00-\x08\x0e-\x1a]")
 BINARY_SHARE = 0.05  # of control characters; stray ones in real text are far rarer
@@ -68,8 +69,16 @@ def _encoding(path: Path) -> str:
         sample = file.read(ENCODING_SAMPLE)
     if len(sample) == ENCODING_SAMPLE:
         sample = sample[: sample.rfind(b"\n")]  # not in the middle of a character
-    # Tables are mostly digits and punctuation, which the default threshold rejects as noise.
-    match = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=10).best()
+    # Scores of how much the text looks like prose misjudge tables: they can prefer a garbled
+    # reading of valid UTF-8. Scoring one character leaves the choice to which encodings fit.
+    match = charset_normalizer.from_bytes(
+        sample,
+        cp_isolation=ENCODINGS,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
     if match is None:
         raise _not_text(path)
     return match.encoding
@@ -87,21 +96,36 @@ def _separator(source: str, head: list[str], reading: Reading) -> str:
     lines = [line for line in head if line.strip() and not line.startswith(("#", "```"))]
     if _one_number_a_line(source, [line.strip("\ufeff \n") for line in lines], reading):
         return ONE_COLUMN
-    agreeing = {}
-    for separator in SEPARATORS + " ":
-        stripped = (line.strip(" \n") for line in lines)
-        rows = list(csv.reader(stripped, delimiter=separator, skipinitialspace=True))
-        counts = Counter(len(row) for row in rows if len(row) > 1)
-        agreeing[separator] = max(counts.values(), default=0)
-    best = max(SEPARATORS, key=agreeing.__getitem__)
-    whole = sum(best not in line for line in lines)
-    if agreeing[best] > 1 and (agreeing[best] >= whole or best in lines[-1]):
+    cut = {each: [_cells(line, each) for line in lines] for each in SEPARATORS + " "}
+    best = max(SEPARATORS, key=lambda each: (_agreeing(cut[each]), _in_numbers(cut[each])))
+    agreeing, uncut = _agreeing(cut[best]), sum(len(row) == 1 for row in cut[best])
+    if agreeing > 1 and (agreeing >= uncut or len(cut[best][-1]) > 1):
         return best
     # Spaces also occur inside labels, so they separate only where there are numbers to separate.
-    with_numbers = sum(len(row) > 1 and any(map(is_number, row)) for row in rows)
-    if min(agreeing[" "], with_numbers + 1) > len(lines) / 2 and len(rows[0]) > 1:
+    spaced = cut[" "]
+    with_numbers = sum(len(row) > 1 and any(map(is_number, row)) for row in spaced)
+    if min(_agreeing(spaced), with_numbers + 1) > len(lines) / 2 and len(spaced[0]) > 1:
         return " "
-    return best if agreeing[best] > whole else ONE_COLUMN
+    quoted = any(f'"{best}' in line for line in lines)
+    return best if agreeing > uncut or quoted else ONE_COLUMN
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """The cells of one line; none if its quotation marks do not fit this separator."""
+    try:
+        return next(_records("", [line.strip(" \n")], separator))[1]
+    except InputError:
+        return []
+
+
+def _agreeing(rows: list[list[str]]) -> int:
+    """The most rows that have one length, other than a single cell."""
+    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+
+
+def _in_numbers(rows: list[list[str]]) -> int:
+    """How many characters end up in cells that are numbers."""
+    return sum(len(cell) for row in rows for cell in row if is_number(cell))
 
 
 def _one_number_a_line(source: str, lines: list[str], reading: Reading) -> bool:
@@ -113,8 +137,10 @@ def _one_number_a_line(source: str, lines: list[str], reading: Reading) -> bool:
         return False
     if reading.decimal == ",":
         return not any(separator in line for line in lines for separator in "\t;|")
-    if above:
-        return not any(separator in above[-1] for separator in SEPARATORS)
+    if above and not any(separator in above[-1] for separator in SEPARATORS):
+        return True
+    if above and ", " not in above[-1]:  # "length, cm" may well be one name
+        return False
     if len(with_comma) < len(body):
         return True
     if reading.decimal is None:
@@ -128,7 +154,7 @@ def _one_number_a_line(source: str, lines: list[str], reading: Reading) -> bool:
 def _records(source: str, lines: Iterable[str], separator: str) -> Iterator[Record]:
     """Each row with the line that it starts on. A quoted cell may span lines."""
     padding = re.compile(f'(?<=") +(?={re.escape(separator)}|$)|^\ufeff|\0| +$')
-    cleaned = (padding.sub("", line) for line in lines)
+    cleaned = (padding.sub("", line) if _is_padded(line) else line for line in lines)
     # Without `strict`, a quotation mark left open would swallow the rows below it.
     reader = csv.reader(cleaned, delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
@@ -140,6 +166,11 @@ def _records(source: str, lines: Iterable[str], separator: str) -> Iterator[Reco
         raise InputError(
             f"{source}, line {line}: a quotation mark is misplaced or never closed ({error})."
         ) from None
+
+
+def _is_padded(line: str) -> bool:
+    """A quick test that spares most lines the regular expression."""
+    return '" ' in line or "\0" in line or "\ufeff" in line or line.endswith((" ", " \n"))
 
 
 def _add_regular_rest(grid: Grid, path: Path, encoding: str) -> bool:

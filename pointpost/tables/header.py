@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 
 from pointpost.core.errors import InputError
 from pointpost.tables.reading import HEADER, NO_HEADER
@@ -11,6 +12,7 @@ from pointpost.tables.table import folded, listed
 type Row = list[str]
 
 LONGEST_TITLE = 40  # rows of titles and export details
+REMARK = re.compile("# |.*: ")  # a comment, or a detail such as "Source: survey"
 
 
 @dataclass(frozen=True)
@@ -50,38 +52,22 @@ def filled(row: Row) -> int:
 
 def find_start(rows: list[Row], shape: Shape) -> int:
     """The position of the table's first row, be it names or data."""
-    present = [at for at, row in enumerate(rows) if any(row) and not _is_remark(row, shape)]
+    present = [at for at, row in enumerate(rows) if any(row) and not row[0].startswith("```")]
     if not present:
         return len(rows)
-    top = []
-    for at in present[:LONGEST_TITLE]:
-        if shape.is_data(rows[at]):
-            break
-        top.append(at)
+    top = list(takewhile(lambda at: not shape.is_data(rows[at]), present[:LONGEST_TITLE]))
     if not top:
         return present[0]
-    if shape.numeric:
+    below = present[len(top) :]
+    names = [at for at in top if shape.is_names(rows[at])]
+    names = [at for at in names if not REMARK.match(rows[at][0])] or names[-1:]
+    if names:
         # Export details can be as wide as the table, but an empty row sets them apart.
-        apart = [at for at in top[1:] if not any(rows[at - 1]) and shape.is_names(rows[at])]
-        top = [at for at in top if at >= max(apart, default=0)]
-    start = max(top, key=lambda at: (shape.is_names(rows[at]), sum(map(is_word, rows[at])) > 0))
-    if shape.is_names(rows[start]):
-        return start
-    start = max(top, key=lambda at: sum(map(is_word, rows[at])))
-    only_a_title = (
-        filled(rows[start]) == 1 and len(shape.used) > 2 and any(map(is_word, rows[start]))
-    )
-    return present[len(top)] if only_a_title and len(present) > len(top) else start
-
-
-def _is_remark(row: Row, shape: Shape) -> bool:
-    """A comment or a code fence. A header may start with # too, as NumPy writes it."""
-    return row[0].startswith("```") or (
-        row[0].startswith("#")
-        and not shape.is_names(row)
-        and is_word(row[0])
-        and filled(row) < len(shape.used)
-    )
+        apart = [at for at in names[1:] if not any(rows[at - 1])]
+        return apart[-1] if apart and shape.numeric else names[0]
+    wordiest = max(top, key=lambda at: sum(map(is_word, rows[at])))
+    is_title = filled(rows[wordiest]) == 1 and any(map(is_word, rows[wordiest]))
+    return below[0] if is_title and below and len(shape.used) > 2 else wordiest
 
 
 def has_header(where: str, rows: list[Row], shape: Shape) -> bool:
@@ -100,7 +86,7 @@ def has_header(where: str, rows: list[Row], shape: Shape) -> bool:
             return True
     elif not any(cells):
         return not familiar
-    elif top[: 1 + len(top[1:])] == ["", *map(str, range(len(top) - 1))] and len(top) > 1:
+    elif top == ["", *map(str, range(len(top) - 1))]:
         return True  # pandas' row numbers and its default names
     elif familiar and not _could_be_numbered(cells, below, shape):
         return False

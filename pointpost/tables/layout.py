@@ -54,15 +54,12 @@ def lay_out(grid: Grid, reading: Reading) -> Table:
     end = _find_end(columns, blank, body, shape)
     if end <= body:
         raise InputError(f"{grid.source} has no rows of data.")
-    for place, rows in (("above", range(start)), ("below", range(end, grid.height))):
-        if skipped := [at for at in rows if not blank[at]]:
-            text = " ".join(cell for cell in _rows(columns, skipped[0], skipped[0] + 1)[0] if cell)
-            grid.notes.append(
-                f"Skipped {counted(len(skipped), word)} {place} the table, "
-                f"from {word} {lines[skipped[0]]}: {shown(text)}."
-            )
+    _note_skipped(grid, columns, np.flatnonzero(~blank[:start]), "above")
+    _note_skipped(grid, columns, end + np.flatnonzero(~blank[end:]), "below")
 
     names = [tidy(cell) for cell in head[0]] if header else [""] * len(columns)
+    if names[0] == "#" and grid.separator == " " and empty[-1][body:end].all():
+        names = [*names[1:], ""]  # NumPy's savetxt writes the header as a comment
     used = [at for at, name in enumerate(names) if name or not empty[at][body:end].all()]
     # In a single column an empty row is a missing value. Elsewhere it is spacing.
     keep = np.arange(body, end) if len(used) == 1 else body + np.flatnonzero(~blank[body:end])
@@ -74,14 +71,13 @@ def lay_out(grid: Grid, reading: Reading) -> Table:
     cells = [columns[at][body:end] if whole else columns[at].take(keep) for at in used]
     names = [names[at] for at in used]
 
-    if header and names[0] and not names[-1] and _counts_rows(cells[0]):
-        if grid.separator and grid.lengths[start] == used[-1]:
-            names = ["", *names[:-1]]  # R's write.table gives its row numbers no header cell
+    one_short = (grid.lengths[keep] == grid.lengths[start] + 1).all()
+    if one_short and names[0] and not names[-1] and _labels_rows(cells[0], grid.separator):
+        names = ["", *names[:-1]]  # R's write.table gives its row names no header cell
     if grid.separator:
         _check_lengths(grid, keep, used, names, cells, start if header else None)
     if header:
-        names[0] = names[0].removeprefix("# ") if len(names[0]) > 2 and grid.separator else names[0]
-        names = [name or ("" if at == 0 else f"column {at + 1}") for at, name in enumerate(names)]
+        names = [names[0], *(name or f"column {at}" for at, name in enumerate(names[1:], 2))]
     else:
         names = default_names(len(cells))
         if reading.header is None:
@@ -111,9 +107,20 @@ def _rows(columns: list[Text], start: int, stop: int) -> list[Row]:
     return [list(row) for row in zip(*(c[start:stop].to_pylist() for c in columns), strict=True)]
 
 
-def _counts_rows(cells: Text) -> bool:
-    """Whether the cells start 1, 2, 3, …"""
+def _note_skipped(grid: Grid, columns: list[Text], rows: Array, place: str) -> None:
+    if len(rows):
+        text = " ".join(filter(None, _rows(columns, rows[0], rows[0] + 1)[0]))
+        grid.notes.append(
+            f"Skipped {counted(len(rows), grid.row_word)} {place} the table, "
+            f"from {grid.row_word} {grid.lines[rows[0]]}: {shown(text)}."
+        )
+
+
+def _labels_rows(cells: Text, separator: str | None) -> bool:
+    """Whether the cells start 1, 2, 3, …, or are names in a file that R could have written."""
     sample = cells[:SAMPLE].to_pylist()
+    if separator in (" ", "\t") and all(map(is_word, sample)):
+        return True
     return bool(sample == [str(number + 1) for number in range(len(sample))])
 
 
@@ -127,12 +134,13 @@ def _find_end(columns: list[Text], blank: Array, body: int, shape: Shape) -> int
         position, label = next((place, cell) for place, cell in enumerate(row) if cell)
         alone = filled(row) == 1 and is_word(label)
         apart = bool(blank[at - 1])
-        if len(shape.used) == 1:
+        if pc.sum(pc.equal(columns[position][body:], label)).as_py() > 1:
+            footer = False  # one of the column's own labels
+        elif len(shape.used) == 1:
             footer = alone and apart and bool(shape.numeric)
-        elif SUMMARY.fullmatch(label):
-            footer = pc.sum(pc.equal(columns[position][body:], label)).as_py() == 1
         else:
-            footer = alone and (apart or ": " in label or label.startswith("#"))
+            remark = alone and (apart or ": " in label or label.startswith("#"))
+            footer = remark or SUMMARY.fullmatch(label) is not None
         if footer or label.startswith("```"):
             end = at - first(~blank[:at][::-1])
         elif not alone:

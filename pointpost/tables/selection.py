@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from pointpost.core.data import COUNT, Array, Label, Needs, Rows, Schema, Support
 from pointpost.core.errors import InputError
@@ -15,6 +16,8 @@ from pointpost.tables.sources import load
 from pointpost.tables.table import Table, check_size, first, listed, shown
 
 type Names = str | Iterable[object] | None
+
+EXACT_INTEGERS = 2**53  # floats hold every whole number below this
 
 
 def select(
@@ -33,6 +36,7 @@ def select(
         kinds[target] = "numbers" if isinstance(needs.response, Support) else "either"
     check_size(table.source, len(table.index), len(chosen), used=True)
     table = complete(typed(table, kinds, reading), table, reading.missing)
+    pa.default_memory_pool().release_unused()  # a large file's text, before `x` takes its place
 
     classes: tuple[Label, ...] = ()
     if target is not None and isinstance(needs.response, str):
@@ -78,6 +82,7 @@ def read_frame(
     own = {name: raw.columns[name] for name in names if isinstance(raw.columns[name], pd.Series)}
     table = typed(raw, {name: "verbatim" for name in names if name not in own}, reading)
     table.columns = {n: own[n].array if n in own else table.columns[n] for n in names}
+    gappy = [name for name in names if name not in own and pd.isna(table.columns[name]).any()]
     table = complete(table, raw, reading.missing)
     frame = pd.DataFrame(table.columns)
     for name, column in table.columns.items():
@@ -86,14 +91,17 @@ def read_frame(
         elif is_categorical(column):
             frame[name] = frame[name].astype(str)
         if frame[name].dtype.kind == "f":
-            coding.numbers(table, name)  # refuses an infinity
+            values = coding.numbers(table, name)  # refuses an infinity
+            if name in gappy and (values % 1 == 0).all() and abs(values).max() < EXACT_INTEGERS:
+                frame[name] = values.astype(np.int64)  # only their gaps had made them floats
     schema = Schema(table.source, features=tuple(names), columns=tuple(names))
     return replace(schema, notes=tuple(table.notes), dropped=table.dropped), frame
 
 
 def _find_all(table: Table, wanted: str | Iterable[object]) -> list[str]:
-    several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
-    names = [table.find(name) for name in (wanted if several else [wanted])]
+    if isinstance(wanted, str) or not isinstance(wanted, Iterable):
+        wanted = [wanted]
+    names = [table.find(name) for name in wanted]
     if len(set(names)) < len(names):
         raise table.error(max(names, key=names.count), "it was chosen twice.")
     return names
@@ -109,11 +117,11 @@ def _choose(
     chosen = None if features is None else _find_all(table, features)
     if isinstance(needs.trials, str):
         chosen = [table.find(needs.trials)]
-    if needs.response is None and target is not None:
+    if target is not None and needs.response is None:
         if chosen is not None:
             raise InputError("This model has no response. Name all of its columns as features.")
-        target, chosen = None, [target]
-    elif needs.response is not None and target is None:
+        return None, [target]
+    if target is None and needs.response is not None:
         left = [name for name in table.columns if name not in (chosen or ())]
         if len(left) != 1:
             raise InputError(

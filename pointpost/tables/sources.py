@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from pointpost.core.errors import InputError, unknown
 from pointpost.tables.delimited import read_delimited
-from pointpost.tables.grid import Grid
+from pointpost.tables.grid import MARGIN, Grid
 from pointpost.tables.layout import lay_out
 from pointpost.tables.reading import Reading
-from pointpost.tables.spelling import cell_text
+from pointpost.tables.spelling import cell_text, is_word
 from pointpost.tables.table import Table, by_name, check_size, default_names, folded, listed, tidy
 
 # A file's first bytes say what it is more reliably than its name.
@@ -68,16 +68,24 @@ def _refuse_sheet(source: str, reading: Reading) -> None:
 def _read_parquet(path: Path) -> Table:
     with pyarrow.parquet.ParquetFile(path) as file:
         check_size(path.name, file.metadata.num_rows, file.metadata.num_columns)
-        return _from_frame(path.name, file.read().to_pandas())
+        frame: pd.DataFrame = file.read().to_pandas()
+    return _from_frame(path.name, frame)
 
 
 def _read_sheet(path: Path, reading: Reading) -> Grid:
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-        name = _sheet_name(path.name, book, reading.sheet)
-        grid = Grid(path.name if len(book.sheet_names) == 1 else f"{path.name} (sheet {name!r})")
-        sheet = book.get_sheet_by_name(name)
-        check_size(grid.source, sheet.height, sheet.width)
-        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        if reading.sheet is None:
+            name = _only_sheet(path.name, book)
+        else:
+            name = _named_sheet(path.name, book.sheet_names, reading.sheet)
+        grid = Grid(path.name)
+        if len(book.sheet_names) > 1:
+            grid.source += f" (sheet {name!r})"
+            grid.notes.append(f"Of {len(book.sheet_names)} sheets, {name!r} was read.")
+        sheet = _sheet(book, name)
+        check_size(grid.source, sheet.height - MARGIN, sheet.width)
+        rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    # An error such as #DIV/0! is kept by its name, or it would pass for an empty cell.
     grid.add_records(
         (number, [cell_text(getattr(cell, "value", cell), reading.decimal) for cell in row])
         for number, row in enumerate(rows, 1)
@@ -85,25 +93,44 @@ def _read_sheet(path: Path, reading: Reading) -> Grid:
     return grid
 
 
-def _sheet_name(source: str, book: CalamineWorkbook, wanted: str | int | None) -> str:
-    names = book.sheet_names
-    if wanted is None:
-        visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        in_use = [name for name in visible if book.get_sheet_by_name(name).start is not None]
-        if not in_use:
-            raise InputError(f"{source} is empty.")
-        if len(in_use) > 1:
-            raise InputError(
-                f"{source} has several sheets: {listed(in_use)}. "
-                f'Choose one, as in sheet="{in_use[0]}" or --sheet "{in_use[0]}".'
-            )
-        return in_use[0]
-    for name in names:
-        if folded(name) == folded(str(wanted)):
-            return name
-    if str(wanted).isdecimal() and int(wanted) < len(names):
-        return names[int(wanted)]
-    raise InputError(f"{source}: {unknown('sheet', wanted, names)}")
+def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _only_sheet(source: str, book: CalamineWorkbook) -> str:
+    """The one visible sheet that holds a table."""
+    visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    if len(visible) == 1:
+        return visible[0]
+    tops = {name: _sheet(book, name).to_python(nrows=MARGIN) for name in visible}
+    in_use = [name for name, rows in tops.items() if rows]
+    tables = [name for name in in_use if not _is_prose(tops[name])] or in_use
+    if not tables:
+        raise InputError(f"{source} is empty.")
+    if len(tables) > 1:
+        raise InputError(
+            f"{source} has several sheets: {listed(tables)}. "
+            f'Choose one, as in sheet="{tables[0]}" or --sheet "{tables[0]}".'
+        )
+    return tables[0]
+
+
+def _is_prose(rows: list[list[Any]]) -> bool:
+    """Whether a sheet is one column of texts that all differ, as a page of remarks is."""
+    cells = [row[0] for row in rows if row[0] != ""]
+    words = {cell for cell in cells if isinstance(cell, str) and is_word(cell)}
+    return len(rows[0]) == 1 and len(words) == len(cells)
+
+
+def _named_sheet(source: str, names: list[str], wanted: str | int) -> str:
+    """The sheet of that name or position. From a command line, a position arrives as text."""
+    text = str(wanted)
+    by_position = [names[int(text)]] if text.isdecimal() and int(text) < len(names) else []
+    by_title = [name for name in names if folded(name) == folded(text)]
+    found = by_position + by_title if isinstance(wanted, int) else by_title + by_position
+    if not found:
+        raise InputError(f"{source}: {unknown('sheet', wanted, names)}")
+    return found[0]
 
 
 def _from_memory(data: Any) -> Table:

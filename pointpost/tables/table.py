@@ -98,6 +98,11 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", tidy(text)).casefold()
 
 
+def label_key(label: object) -> str:
+    """What the spellings of one label have in common: "Yes", " yes" and "YES." share it."""
+    return folded(str(label)).removesuffix(".")
+
+
 def shown(value: object) -> str:
     """A value in a message: text in quotes, a whole number without its ".0"."""
     if isinstance(value, str):
