@@ -160,7 +160,10 @@ def climb(record: Comparison) -> Exhibit | None:
         ax.plot(heights, **draw(role, label=None))
         if "lower_bound" in history:
             bound: Look = {"label": "EM's lower bound", "linewidth": 1.5, "zorder": 1}
-            ax.plot(history["lower_bound"].to_numpy(float), **style.style("prior"), **bound)
+            log_prior = heights - history["log_likelihood"]  # the bound is on the likelihood
+            ax.plot(
+                (history["lower_bound"] + log_prior).to_numpy(), **style.style("prior"), **bound
+            )
         ax.set_ylim(window(heights))
         ax.set_ylabel(objective.replace("_", " "))
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -49,7 +49,7 @@ class Panels:
         for ax, title in zip(self.axes, titles, strict=True):
             ax.set_title(style.literal(title, room), y=1)  # a given y is not searched for
             for axis in (ax.xaxis, ax.yaxis):
-                axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+                axis.set_major_locator(MaxNLocator(int(self.height) + 3, steps=[1, 2, 5, 10]))
                 axis.set_major_formatter(PlainTicks())
 
     def finish(self, caption: str, x: str = "", y: str = "") -> Exhibit:
@@ -65,7 +65,9 @@ class Panels:
         ]
         label = 0.3 * any(ax.get_ylabel() for ax in self.axes)
         inner = 0.3 * any(ax.get_ylabel() for ax in self.axes[1 : self.columns])
-        left, gap, right = ticks[0] + label + 0.1, max(ticks[1:], default=0) + inner + 0.25, 0.3
+        overhang = max(_longest_tick(ax.xaxis) for ax in self.axes) * CHARACTER / 2 + 0.05
+        left, right = max(ticks[0] + label + 0.1, overhang), max(0.25, overhang)
+        gap = max(ticks[1:], default=0) + inner + 0.25
         width = (self.width - left - right - gap * (self.columns - 1)) / self.columns
         above = 0.4 if any(ax.get_title("left") for ax in self.axes) else 0.15
         pitch = above + self.height + 0.4

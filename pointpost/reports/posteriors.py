@@ -131,8 +131,8 @@ def coefficients(record: Comparison) -> Exhibit | None:
     for kind, role in roles.items():
         _bars(ax, values[kind], rows + offsets[kind], points(role))
     if record.run.truth is not None:
-        look: Look = style.marker("truth") | {"label": "truth", "markersize": 9}
-        ax.plot(record.run.truth[shown], rows, **look)
+        tick: Look = truth() | {"linestyle": "solid"}
+        ax.vlines(record.run.truth[shown], rows - 0.45, rows + 0.45, **tick)
     caption = "**The coefficients**, with 95% intervals where they are defined."
     if "map" in roles and (zero := values["map"][0] == 0).any():
         ax.plot(np.zeros(zero.sum()), rows[zero] + offsets["map"], label="exactly 0", **RING)

@@ -126,8 +126,9 @@ def _probabilities(record: Comparison, scene: Scene, roles: list[Role]) -> Exhib
 
 def _components(scene: Scene, roles: list[Role]) -> Exhibit:
     panels, x, values = _side_by_side(roles), scene.axes[0], scene.points[:, 0]
+    bins = int(np.clip(2 * len(values) ** 0.5, 8, 50))
     counts = bool((x % 1 == 0).all() and (np.diff(x) == 1).all())
-    edges = np.append(x, x[-1] + 1) - 0.5 if counts else np.linspace(x[0], x[-1], 31)
+    edges = np.append(x, x[-1] + 1) - 0.5 if counts else np.linspace(x[0], x[-1], bins + 1)
     heights = np.histogram(values, edges)[0] / len(values) / np.diff(edges)
     for ax, role in zip(panels.axes, roles, strict=True):
         parts = scene.density[role.name]
