@@ -62,6 +62,11 @@ class Layout:
         return sum(math.prod(variable.shape) for variable in self.variables)
 
     @cached_property
+    def free(self) -> "Layout":
+        """The variables that are not derived."""
+        return Layout(tuple(v for v in self.variables if not v.derived))
+
+    @cached_property
     def judged(self) -> Array:
         """Positions of the entries that fits are compared by: identified, and not mirrored."""
         return np.flatnonzero(np.concatenate([v.distinct & v.identified for v in self.variables]))

@@ -29,7 +29,7 @@ def fit(record: Comparison) -> Exhibit | None:
     if not roles:
         return None
     if record.run.family == "regression":
-        exhibit = _line(scene, roles) if len(scene.axes) == 1 else _plane(scene, roles)
+        exhibit = _line(scene, roles)
     elif len(scene.axes) == 2:
         exhibit = _regions(record, scene, roles)
     elif all(role.name in scene.density for role in roles):
@@ -78,20 +78,6 @@ def _line(scene: Scene, roles: list[Role]) -> Exhibit:
     ax.set_ylim(window(scene.response, ends))
     caption = "**The fitted line.**" + _about_band(scene, roles, "the line, not of new rows")
     return panels.finish(caption, scene.columns[0], scene.outputs[0])
-
-
-def _plane(scene: Scene, roles: list[Role]) -> Exhibit:
-    panels = _side_by_side(roles)
-    low, high = window(scene.response)
-    rows = _thinned(len(scene.points))
-    for ax, role in zip(panels.axes, roles, strict=True):
-        heights = scene.mean[role.name][..., 0].T.clip(low, high)
-        ax.contourf(*scene.axes, heights, np.linspace(low, high, 13), cmap="cividis")
-        shades: Look = {"c": scene.response[rows], "cmap": "cividis", "vmin": low, "vmax": high}
-        x, y = scene.points[rows].T
-        ax.scatter(x, y, s=22, edgecolors="white", linewidths=0.6, **shades)
-    caption = "**The fitted plane** and the data, on one scale from dark (low) to yellow (high)."
-    return panels.finish(caption, *scene.columns)
 
 
 def _probabilities(record: Comparison, scene: Scene, roles: list[Role]) -> Exhibit:

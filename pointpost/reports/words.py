@@ -80,10 +80,9 @@ def measures(page: Page, finding: Finding, where: str = "") -> None:
         ]:
             caption += f" Not measurable here: {plain(', '.join(missing))}."
         page.table(pd.DataFrame(rows), caption, flagged=[bool(row["matters"]) for row in rows])
-    if finding.find_map_reaches:
-        page.text("Stock `pm.find_MAP`, with its defaults, reaches the verified mode.")
-    elif finding.find_map_reaches is not None:
-        page.text("Stock `pm.find_MAP`, with its defaults, **does not reach** a verified mode.")
+    if finding.find_map_reaches is not None and "find_MAP" not in finding.sentence:
+        reaches = "reaches" if finding.find_map_reaches else "**does not reach**"
+        page.text(f"Stock `pm.find_MAP`, with its defaults, {reaches} a verified mode.")
 
 
 def model(page: Page, run: Run, with_map: bool = True) -> None:

@@ -1,0 +1,5 @@
+"""`python -m pointpost`."""
+
+from pointpost.cli import main
+
+raise SystemExit(main())

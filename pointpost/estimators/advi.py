@@ -1,0 +1,75 @@
+"""PyMC's mean-field ADVI: the independent Gaussians, on the unconstrained scale, that fit best."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+
+from pointpost.core.diagnostics import K_HAT
+from pointpost.core.fit import Fit, Verdict, no_fit
+from pointpost.core.problem import Problem
+from pointpost.estimators.gaussian import from_draws, gaussian, no_posterior
+from pointpost.estimators.importance import weigh
+from pointpost.estimators.stand_in import Compiled, uncompiled
+
+METHOD = "mean-field ADVI"
+RATE = 0.05  # in conditional standard errors
+UNIT_RHO = np.log(np.e - 1)  # PyMC's sd is softplus(rho)
+NARROWEST = 0.7  # of the Laplace fit's sd: less, and correlations have been cut away
+
+
+def advi(problem: Problem, *, steps: int = 2000, draws: int = 4000) -> Fit:
+    """`ok` needs importance weights that show the fit to be close to the posterior."""
+    if flaw := no_posterior(problem):
+        return no_fit(problem.layout, flaw, METHOD)
+    start, rng = gaussian(problem), problem.rng("advi")
+    # Rescaling each coordinate leaves the family of independent Gaussians as it is.
+    scale = 1 / np.linalg.norm(np.linalg.pinv(start.factor, rtol=0), axis=0)
+    density = problem.likelihood.of(prior=True, jacobian=True).whitened(
+        start.centre, np.diag(scale)
+    )
+    mean, sd = _fit(density, steps, rng)
+
+    z = rng.standard_normal((draws, len(scale)))
+    x = start.centre + scale * (mean + sd * z)
+    k_hat = weigh(problem, x, z)[1]
+    narrow = (
+        not start.flaw and (scale * sd / np.linalg.norm(start.factor, axis=1)).min() < NARROWEST
+    )
+    judged = Verdict("ok", f"An approximation, close to the posterior: k-hat is {k_hat:.2f}.")
+    if not k_hat <= K_HAT or narrow or start.rivals:
+        reason = f"Independent Gaussians miss this posterior's shape (k-hat is {k_hat:.2f}), "
+        judged = Verdict("not-converged", reason + "so the intervals are too narrow. Use nuts.")
+    return from_draws(problem, x[None], judged, METHOD, diagnostics={"k_hat": k_hat})
+
+
+def _fit(density: Any, steps: int, rng: np.random.Generator) -> tuple[Any, Any]:
+    """Run the optimiser, and average its second half to cancel the noise of single draws."""
+    op, step, initial, (mu, rho) = _optimiser(density.size)
+    op.density = density
+    for shared, value in initial.items():
+        fresh = isinstance(value, np.random.Generator)
+        shared.set_value(rng.spawn(1)[0] if fresh else value)
+    rho.set_value(np.full(density.size, UNIT_RHO))
+    kept = []
+    for i in range(steps):
+        step()
+        if 2 * i >= steps - 1:
+            kept.append([mu.get_value(), rho.get_value()])
+    mean, spread = np.mean(kept or [[mu.get_value(), rho.get_value()]], axis=0)
+    return mean, np.logaddexp(0, spread)
+
+
+@cache
+def _optimiser(size: int) -> tuple[Compiled, Any, dict[Any, Any], Any]:
+    op = Compiled(size)
+    with op.model(), uncompiled():
+        inference = pm.ADVI()
+        step = inference.objective.step_function(
+            obj_optimizer=pm.adam(learning_rate=RATE),
+            total_grad_norm_constraint=10.0 * size**0.5,
+            compile_kwargs={"mode": pytensor.compile.mode.Mode("py", "fast_compile")},
+        )
+    return op, step, {s: s.get_value() for s in step.get_shared()}, inference.approx.params

@@ -1,0 +1,66 @@
+"""Running nutpie on a compiled density. All use of nutpie's internals is in this module."""
+
+import numpy as np
+import nutpie
+import pyarrow as pa
+from nutpie.compile_pymc import CompiledPyMCModel
+
+from pointpost.core.data import Array
+from pointpost.core.graphs import native
+from pointpost.core.graphs.density import Density
+
+
+def sample(
+    density: Density,
+    starts: Array,
+    *,
+    chains: int,
+    draws: int,
+    tune: int,
+    target_accept: float,
+    seed: int,
+    cores: int,
+) -> tuple[Array, Array]:
+    """Draws (chain, draw, size), and which of them diverged. Each chain sets out near one of `starts`."""
+    size = density.size
+
+    def initial_point(chain_seed: int) -> Array:
+        rng = np.random.default_rng(chain_seed)
+        return np.asarray(starts[rng.integers(len(starts))] + rng.uniform(-1.5, 1.5, size))
+
+    model = CompiledPyMCModel(
+        dims={},
+        compiled_logp_func=native.log_density,
+        compiled_expand_func=native.keep_draw,
+        initial_point_func=initial_point,
+        shared_data={},
+        shared_var_keys={},
+        user_data=density.plan,
+        n_expanded=size,
+        shape_info=(["z"], [slice(0, size)], [(size,)]),
+        logp_func=density,
+        expand_func=None,
+        _n_dim=size,
+        _shapes={"z": (size,)},
+        _coords={},
+    )
+    running = nutpie.sample(
+        model,
+        blocking=False,
+        return_raw_trace=True,
+        progress_bar=False,
+        draws=draws,
+        tune=tune,
+        chains=chains,
+        cores=cores,
+        seed=seed,
+        target_accept=target_accept,
+    )
+    try:
+        points, statistics = running.wait().get_arrow_trace()
+    except KeyboardInterrupt:  # left to itself, nutpie would return half a run
+        running.cancel()
+        raise
+    z = [pa.array(chain.column("z")).flatten().to_numpy().reshape(-1, size) for chain in points]
+    diverging = [chain.column("diverging").to_numpy() for chain in statistics]
+    return np.array(z)[:, -draws:], np.array(diverging)[:, -draws:]

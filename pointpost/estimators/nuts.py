@@ -1,0 +1,124 @@
+"""The full posterior, by nutpie's NUTS, in coordinates whitened by the Laplace approximation."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pointpost.core.data import Array
+from pointpost.core.diagnostics import ENOUGH_DRAWS, R_HAT, convergence
+from pointpost.core.fit import Fit, Verdict, no_fit
+from pointpost.core.machine import cores
+from pointpost.core.problem import Problem
+from pointpost.estimators import nutpie_bridge
+from pointpost.estimators.gaussian import Gaussian, from_draws, gaussian, no_posterior
+
+METHOD = "NUTS"
+SHORT_TUNE, LONG_TUNE = 100, 500  # a whitened, single-peaked posterior needs little warm-up
+SECOND_TRY = 3  # times as many draws, with smaller steps
+SECOND_ACCEPT = 0.98
+
+
+def nuts(
+    problem: Problem,
+    *,
+    draws: int = 1000,
+    tune: int | None = None,
+    chains: int = 4,
+    target_accept: float = 0.85,
+    whiten: bool = True,
+) -> Fit:
+    """`ok` needs R-hat ≤ 1.01, ESS ≥ 400 and no divergence. A poor run is repeated once.
+
+    Without `whiten`, chains set out from the problem's scattered starts, as in plain PyMC.
+    """
+    if flaw := no_posterior(problem):
+        return no_fit(problem.layout, flaw, METHOD)
+    # One mode's curvature says little of a posterior whose parameters are not identified.
+    whiten = whiten and all(v.identified for v in problem.layout.variables)
+    if whiten:
+        frame = gaussian(problem)
+    else:
+        starts = problem.starts()
+        frame = Gaussian(starts[0], np.eye(len(starts[0])), starts[1:])
+    easy = whiten and problem.single_peaked and not frame.flaw
+    tune = tune or (SHORT_TUNE if easy else LONG_TUNE)
+    fit, x = _run(problem, frame, chains, draws, tune, target_accept)
+    if fit.status == "ok" or x is None:
+        return fit
+    accept = max(target_accept, SECOND_ACCEPT if fit.diagnostics["divergences"] else 0.9)
+    frame = _rewhitened(frame, x) if whiten else frame
+    return _run(problem, frame, chains, SECOND_TRY * draws, max(tune, LONG_TUNE), accept)[0]
+
+
+def _run(
+    problem: Problem, frame: Gaussian, chains: int, draws: int, tune: int, target_accept: float
+) -> tuple[Fit, Array | None]:
+    density = problem.likelihood.of(prior=True, jacobian=True)
+    modes = np.array([frame.centre, *frame.rivals])
+    starts = np.linalg.solve(frame.factor, (modes - frame.centre).T).T
+    try:
+        z, diverging = nutpie_bridge.sample(
+            density.whitened(frame.centre, frame.factor),
+            starts,
+            chains=chains,
+            draws=draws,
+            tune=tune,
+            target_accept=target_accept,
+            seed=int(problem.rng("nuts", draws).integers(2**63)),
+            cores=1 if problem.in_study else min(chains, cores()),
+        )
+    except RuntimeError as error:
+        failure = Verdict(
+            "not-converged", f"The sampler could not start: {str(error).splitlines()[0]}"
+        )
+        return no_fit(problem.layout, failure, METHOD), None
+    x = frame.at(z)
+    fit = from_draws(problem, x, Verdict("ok", ""), METHOD, diverging=diverging)
+    assert fit.draws is not None
+    figures = convergence(fit.draws[..., problem.layout.judged])
+    figures["divergences"] = float(diverging.sum())
+    judged = _judge(figures)
+    if judged.status == "ok" and not problem.symmetric and _missed(starts, z):
+        judged = Verdict(
+            "not-converged", "The posterior has several modes, and the chains missed one."
+        )
+    return replace(fit, status=judged.status, reason=judged.reason, diagnostics=figures), x
+
+
+def _judge(figures: dict[str, float]) -> Verdict:
+    r_hat, ess = figures["r_hat"], min(figures["ess"], figures["ess_tail"])
+    faults = {
+        f"the chains disagree (R-hat {r_hat:.3f}, above {R_HAT})": not r_hat <= R_HAT,
+        f"the draws are worth only {ess:,.0f} independent ones": not ess >= ENOUGH_DRAWS,
+        f"{figures['divergences']:.0f} trajectories diverged": figures["divergences"] > 0,
+    }
+    if found := [words for words, failed in faults.items() if failed]:
+        return Verdict("not-converged", f"The draws cannot be trusted: {'; '.join(found)}.")
+    return Verdict(
+        "ok", f"R-hat is at most {r_hat:.3f}, ESS at least {ess:,.0f}, and nothing diverged."
+    )
+
+
+def _missed(modes: Array, z: Array) -> bool:
+    """Whether any of the modes has no draw nearest to it."""
+    flat = z.reshape(-1, z.shape[-1])
+    nearest = np.argmin([((flat - point) ** 2).sum(axis=1) for point in modes], axis=0)
+    return len(set(nearest.tolist())) < len(modes)
+
+
+def _rewhitened(frame: Gaussian, x: Array) -> Gaussian:
+    """The frame refitted to a first run's draws, which know the posterior better than its mode."""
+    within = (x - x.mean(axis=1, keepdims=True)).reshape(-1, x.shape[-1])
+    spread = within.std(axis=0)
+    if not (spread > 0).all():
+        return frame
+    # Work in the better of two bases: the old frame, or each coordinate on its own scale.
+    bases = [frame.factor, np.diag(spread)]
+    covariances = [np.atleast_2d(np.cov(np.linalg.solve(basis, within.T))) for basis in bases]
+    basis, covariance = min(
+        zip(bases, covariances, strict=True), key=lambda pair: np.linalg.cond(pair[1])
+    )
+    trust = 1 / (1 + 20 * x.shape[-1] / len(within))
+    shrunk = trust * covariance + (1 - trust) * np.diag(covariance.diagonal())
+    centre = frame.centre if frame.rivals else np.median(x[0], axis=0)
+    return replace(frame, centre=centre, factor=basis @ np.linalg.cholesky(shrunk))

@@ -1,0 +1,74 @@
+"""Newton's method with the textbook gradient and Hessian, for a concave objective."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from pointpost.core.data import Array
+from pointpost.core.fit import Fit, Verdict, no_fit, wald
+from pointpost.core.lesson_problem import LessonProblem
+from pointpost.core.solutions import Concave
+
+METHOD = "Newton"
+ITERATIONS = 100
+DECREMENT = 1e-5  # standard errors: the error after one more step is about its square
+SETTLED = 1e-4  # a last step longer than this, in standardised coefficients, is suspect
+SINGULAR = 1e-13
+
+
+def solve(problem: LessonProblem, objective: Concave, prior: bool) -> Fit:
+    """Under separation the gain dies away while the steps do not, which calls for a check."""
+    c = np.zeros(objective.basis.shape[1])
+    value, gradient, hessian = objective.derivatives(c)
+    path, converged = [(value, c)], False
+    for _ in range(ITERATIONS):
+        eigenvalues, vectors = np.linalg.eigh(-hessian)
+        usable = eigenvalues > SINGULAR * eigenvalues.max(initial=0)
+        root = vectors[:, usable] / np.sqrt(eigenvalues[usable])
+        step = root @ (gradient @ root)
+        if converged:
+            c = c + step
+            break
+        converged = gradient @ step < DECREMENT**2
+        while (trial := objective.derivatives(c + step))[0] < value - 1e-12 * abs(value):
+            step = step / 2
+        c, (value, gradient, hessian) = c + step, trial
+        path.append((value, c))
+
+    judged = Verdict("ok", "Newton's method converged, and the objective is concave.")
+    if not converged:
+        judged = Verdict(
+            "not-converged", f"Newton's method had not settled after {ITERATIONS} steps."
+        )
+    elif not usable.all():
+        judged = Verdict(
+            "not-converged", "The Hessian is singular to rounding: columns are nearly collinear."
+        )
+    if not prior and (judged.status != "ok" or np.abs(step).max(initial=0) > SETTLED):
+        judged = problem.why_no_mle() or judged
+    if judged.status == "no-maximum":
+        return no_fit(problem.layout, judged, METHOD)
+
+    estimate = objective.basis @ c
+    sd = (
+        np.linalg.norm(objective.basis @ root, axis=1)
+        if judged.status == "ok"
+        else np.nan * estimate
+    )
+    fit = Fit(problem.layout, judged.status, judged.reason, METHOD, wald(estimate, sd))
+    points = np.array([point for _, point in path]) @ objective.basis.T
+    likelihoods = [height - objective.log_prior(point) for height, point in path]
+    fit = replace(fit, log_likelihood=likelihoods[-1])
+    return (
+        fit
+        if problem.in_study
+        else replace(fit, history=history(problem, points, log_likelihood=likelihoods))
+    )
+
+
+def history(problem: LessonProblem, points: Array, **columns: list[float]) -> pd.DataFrame:
+    """One row for each of `points` (steps, size), after `columns`."""
+    return pd.DataFrame(
+        np.column_stack([*columns.values(), points]), columns=[*columns, *problem.layout.labels]
+    )

@@ -1,0 +1,1 @@
+"""Finding a maximum of a compiled density, and deciding what was found."""

@@ -1,0 +1,156 @@
+"""From the end of a climb to a verdict: a maximum, an edge, a ridge, or no top at all."""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.linalg import null_space
+
+from pointpost.core.data import Array
+from pointpost.core.fit import Status
+from pointpost.estimators.search.corners import climb_with_corners
+from pointpost.estimators.search.newton import ITERATIONS, Climb, Objective, climb, first_factor
+
+if TYPE_CHECKING:
+    from pointpost.core.graphs.model import ModelGraph
+
+COLLAPSED = 0.03  # once rounding spans this many standard errors, the spread has gone to zero
+LEVEL = 1e-7  # a change in log density this small is no change
+BEYOND = 20.0  # further along an edge's direction: e⁻²⁰ of the remaining way
+EDGE = 2000.0  # far enough for exp to underflow, which gives the edge exactly
+
+
+@dataclass(frozen=True)
+class Summit:
+    """The result of one search. `cause` says which way a maximum failed to exist."""
+
+    status: Status
+    x: Array
+    value: float
+    factor: Array  # for `ok`, L Lᵀ is the covariance of x
+    cause: str = ""  # "collapse", "runaway", "corner", "limit", "start"
+    moving: Array | None = None  # the direction of the ridge or of the escape
+    exact: Array | None = None  # x with each edge reached exactly
+    trail: list[tuple[float, Array]] = field(default_factory=list)
+
+
+def summit(
+    f: Objective,
+    x: Array,
+    graph: "ModelGraph",
+    *,
+    corners: dict[int, float],
+    factor: Array | None = None,
+    held: list[Array] | None = None,
+    iterations: int = ITERATIONS,
+) -> Summit:
+    """Climb from x, holding coordinates that reach an edge. `held` directions never move."""
+    if not np.isfinite(f(x)[0]):
+        return Summit("not-converged", x, -np.inf, np.empty((len(x), 0)), "start")
+    at_edge: list[Array] = []
+    trail: list[tuple[float, Array]] = []
+    for _ in range(2 * len(graph.edges) + 2):
+        fixed = [*(held or []), *at_edge]
+        basis = _across(fixed, len(x))
+        if corners:
+            end = climb_with_corners(f, x, corners, basis)
+        else:
+            end = climb(
+                f, x, first_factor(f, x, basis) if factor is None else factor, iterations=iterations
+            )
+        x, factor, trail = end.x, None, trail + end.trail
+        if end.ending == "spent" and iterations < ITERATIONS:
+            break
+        if end.ending == "verified" and not end.ridges:
+            break
+        edges = [
+            e.direction for e in graph.edges if np.abs(e.direction @ basis).max(initial=0) > 1e-9
+        ]
+        reached, better = _survey(f, end, edges)
+        if better is not None:
+            x = better
+        elif reached:
+            at_edge += reached
+            x = x + BEYOND * sum(reached)
+        else:
+            break
+    found = replace(_judge(f, end, graph), trail=trail)
+    if not at_edge or found.status not in ("ok", "not-unique"):
+        return found
+    outward = np.sum(at_edge, axis=0)
+    exact = x + EDGE * outward
+    free = graph.natural(exact[None], [rv.name for rv in graph.model.free_RVs])
+    if not all(np.isfinite(values).all() for values in free.values()):
+        return replace(found, status="no-maximum", cause="runaway", moving=outward)
+    if found.status == "ok":
+        return replace(found, status="boundary", moving=outward, exact=exact)
+    return replace(found, exact=exact)
+
+
+def _across(directions: list[Array], size: int) -> Array:
+    """A basis for the moves that leave `directions` alone, of single axes wherever possible."""
+    if not directions:
+        return np.eye(size)
+    touched = np.any(directions, axis=0)
+    within = null_space(np.array(directions)[:, touched])
+    return np.hstack([np.eye(size)[:, ~touched], np.eye(size)[:, touched] @ within])
+
+
+def _survey(f: Objective, end: Climb, edges: list[Array]) -> tuple[list[Array], Array | None]:
+    """The edges that the climb has reached, or a better point that it overshot on the way."""
+    if not edges or end.resolution > COLLAPSED:
+        return [], None
+    level = LEVEL + 1e-13 * abs(end.value)
+    onward = f.many(end.x + BEYOND * np.array(edges))[0]
+    reached = []
+    for direction, value in zip(edges, onward, strict=True):
+        if abs(value - end.value) < level:
+            depth = max(direction @ end.x / (direction @ direction), 0)
+            back = np.concatenate([depth - np.arange(-30, min(depth, 40)), 2.0 ** np.arange(10)])
+            points = end.x - back[:, None] * direction
+            gains = np.nan_to_num(f.many(points)[0] - end.value, nan=-np.inf)
+            if gains.max() > level:
+                return [], points[gains.argmax()]
+            if gains.min() < -level:  # otherwise the parameter has no effect anywhere
+                reached.append(direction)
+    return reached, None
+
+
+def _judge(f: Objective, end: Climb, graph: "ModelGraph") -> Summit:
+    def found(status: Status, cause: str = "", moving: Array | None = None) -> Summit:
+        return Summit(status, end.x, end.value, end.factor, cause, moving)
+
+    slope = f(end.x)[1]
+    rising = [e.direction for e in graph.edges if e.direction @ slope > 0.01]
+    overflowing = [v for v in rising if v @ end.x > 100 and not np.isfinite(f(end.x + 700 * v)[0])]
+    if end.resolution > COLLAPSED or (overflowing and end.ending != "verified"):
+        furthest = max(
+            graph.edges, key=lambda e: e.direction @ (end.x - end.trail[0][1]), default=None
+        )
+        return found("no-maximum", "collapse", furthest.direction if furthest else None)
+    if end.ending == "spent":
+        return found("not-converged", "limit")
+    if end.ending == "verified" and not end.ridges:
+        return found("ok")
+    if (escape := _escape(f, end)) is not None:
+        return found("no-maximum", "runaway", escape)
+    if end.ridges:
+        return found("not-unique", moving=end.ridges[0])
+    if end.cornered:
+        return found("not-converged", "corner")
+    if np.abs(slope @ end.factor).max() > 0.01:
+        return found("not-converged", "limit")
+    return found("not-unique", moving=np.linalg.svd(end.factor)[0][:, 0])
+
+
+def _escape(f: Objective, end: Climb) -> Array | None:
+    """The way the climb was heading, if going as far again loses nothing.
+
+    Past a true top, the density falls about as much as it rose on the way up.
+    """
+    earlier = [(end.value - value, x) for value, x in end.trail if end.value - value > LEVEL]
+    for gain, x in [pair for pair in earlier if pair[0] < 0.01][::-1] or earlier[-1:]:
+        heading = end.x - x
+        if all(end.value - f(end.x + k * heading)[0] < 0.02 * gain for k in (1, 2)):
+            return heading
+    return None

@@ -1,0 +1,78 @@
+"""A summit's verdict in a student's words."""
+
+import numpy as np
+
+from pointpost.core.fit import Verdict
+from pointpost.core.problem import Problem
+from pointpost.estimators.search.best import TIE, Mode
+from pointpost.estimators.search.summit import Summit
+
+NAMED = 4  # parameters listed in a reason
+
+
+def verdict(problem: Problem, mode: Mode, density: str) -> Verdict:
+    """`density` is "likelihood" or "posterior density"."""
+    top = mode.top
+    moving = _moving(problem, top)
+    match top.status, top.cause:
+        case "ok", _:
+            reason = f"The {density} is level here, and falls in every direction."
+            if problem.interior_only:
+                reason += " It is the best interior maximum found from many starts."
+            elif mode.others and mode.others[0].value > top.value - TIE:
+                reason += " Another, separate maximum is just as high."
+            elif mode.others:
+                reason += " It is the highest of several maxima."
+        case "boundary", _:
+            reason = (
+                f"The {density} is highest with {moving} at the edge of the allowed range. "
+                "A Wald interval has no meaning there."
+            )
+        case "no-maximum", "collapse" if problem.interior_only:
+            reason = (
+                f"From every start a component closed in on a few points, where the {density} "
+                "grows without limit."
+            )
+        case "no-maximum", "collapse":
+            reason = f"The {density} grows without limit as {moving} goes to the edge of its range."
+        case "no-maximum", _:
+            reason = f"The {density} keeps rising as {moving} runs off to infinity."
+        case "not-unique", _:
+            reason = (
+                f"The {density} has a ridge: {moving} can change without lowering it. "
+                "One point of the ridge is shown."
+            )
+        case _, "start":
+            reason = f"The {density} is zero or undefined at every start. Give an initval that fits the data."
+        case _, "corner":
+            reason = f"The search ended at a corner of the {density}, where it cannot be verified."
+        case _:
+            reason = "The search stopped before it reached a maximum."
+    return Verdict(top.status, reason)
+
+
+def _moving(problem: Problem, top: Summit) -> str:
+    """The free parameters that the direction `top.moving` involves most."""
+    if top.moving is None:
+        return "a parameter"
+    graph, labels = problem.graph, []
+    for variable in problem.layout.variables:
+        if not variable.derived:
+            count = len(graph.span(variable.name))
+            labels.append(
+                (
+                    graph.span(variable.name),
+                    variable.labels if len(variable.labels) == count else [variable.name] * count,
+                )
+            )
+    names = {i: name for span, own in labels for i, name in zip(span, own, strict=True)}
+    share = np.abs(top.moving)
+    if top.status == "not-unique":  # compare in each coordinate's own units
+        f = problem.likelihood.of(prior=False)
+        steps = np.diag(1e-6 * top.moving / share.max())
+        share = np.sqrt(np.abs(((f.many(top.x + steps)[1] - f(top.x)[1]) * steps).sum(axis=1)))
+        share = share if share.max() > 0 else np.abs(top.moving)
+    chosen = list(dict.fromkeys(names[int(i)] for i in np.flatnonzero(share >= 0.05 * share.max())))
+    return (
+        ", ".join(chosen[:NAMED]) + (" and others" if len(chosen) > NAMED else "") or "a parameter"
+    )

@@ -1,0 +1,57 @@
+"""Replacing many rows by a few weighted ones that have exactly the same likelihood."""
+
+import numpy as np
+from scipy.linalg.lapack import dgeqrf
+
+from pointpost.core.data import Array, Rows
+from pointpost.models.shared.scales import mean
+
+BLOCK_ROWS = 2048
+NARROW = 1e-8  # a spread this small beside the mean would not survive rounding of the new rows
+
+
+def repeats(rows: Rows) -> Rows:
+    """Each distinct row once, weighted by its count. Rows that seldom repeat are left alone."""
+    columns = [rows.y, *rows.x.T]
+    if any(len(np.unique(column[:256])) > 128 for column in columns):
+        return rows
+    order = np.lexsort(columns)
+    changes = np.any([np.diff(column[order]) != 0 for column in columns], axis=0)
+    firsts = np.flatnonzero(np.concatenate([[True], changes]))
+    return Rows(
+        rows.y[order[firsts]], rows.x[order[firsts]], np.add.reduceat(rows.counts[order], firsts)
+    )
+
+
+def same_moments(table: Array, counts: Array) -> tuple[Array, Array]:
+    """2k weighted points with the mean and covariance of a table of k columns.
+
+    They are mean ± √(k/n) R[j], where R is from the QR decomposition of the centred table.
+    """
+    k, n = table.shape[1], counts.sum()
+    if len(table) <= 2 * k:
+        return table, counts
+    centre, root, span = mean(table, counts), np.empty((0, k)), max(BLOCK_ROWS, 4 * k)
+    for at in range(0, len(table), span):
+        block = (table[at : at + span] - centre) * np.sqrt(counts[at : at + span, None])
+        root = np.triu(dgeqrf(np.concatenate([root, block]))[0][:k])
+    sd = np.sqrt((root**2).sum(axis=0) / n)
+    if ((sd > 0) & (sd < NARROW * np.abs(centre))).any():
+        return table, counts
+    return centre + np.sqrt(k / n) * np.concatenate([root, -root]), np.full(2 * k, n / (2 * k))
+
+
+def gaussian_response(rows: Rows) -> Rows:
+    """For a Gaussian response with constant variance, whose mean is linear in x."""
+    table, counts = same_moments(np.column_stack([rows.x, rows.y]), rows.counts)
+    return Rows(table[:, -1].copy(), table[:, :-1], counts)
+
+
+def gaussian_groups(rows: Rows) -> Rows:
+    """For x that is Gaussian within each value of y."""
+    groups = {
+        y: same_moments(rows.x[rows.y == y], rows.counts[rows.y == y]) for y in np.unique(rows.y)
+    }
+    tables, counts = zip(*groups.values(), strict=True)
+    y = np.repeat(list(groups), [len(table) for table in tables])
+    return Rows(y, np.concatenate(tables), np.concatenate(counts))

@@ -1,0 +1,1 @@
+"""The three jobs (compare, converge, calibrate), their measures, and saving and loading."""

@@ -1,0 +1,163 @@
+"""`calibrate`: simulation-based calibration (Talts et al. 2018).
+
+Draw parameters from the prior and data from them. If the posterior is computed correctly,
+the parameters' rank among its draws is uniform.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pointpost.core import limits
+from pointpost.core.data import Array
+from pointpost.core.errors import InputError, whole_number
+from pointpost.core.fit import Fit, summarise
+from pointpost.core.problem import Problem
+from pointpost.core.records import Ranks
+from pointpost.estimators import Estimator
+from pointpost.studies import problems, replicates, runs
+from pointpost.studies.replicates import Outcome
+from pointpost.studies.results import Calibration
+from pointpost.studies.workers import Workers
+
+THINNED = 99  # draws this far apart in a chain are as good as independent
+FALSE_ALARM = 0.01  # for an estimator, over all its parameters
+FEWEST = 10
+BINS = 10
+
+
+def calibrate(
+    lesson: Any,
+    data: Any = None,
+    *,
+    response: str | None = None,
+    features: Sequence[str] | None = None,
+    n: int | None = None,
+    replicates: int | None = None,
+    estimators: runs.Chosen = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: Any = None,
+    potentials: Mapping[str, str] | None = None,
+    **reading: Any,
+) -> Calibration:
+    """Check estimators that draw, on `replicates` simulated data sets of n rows.
+
+    `data` supplies predictors to resample. Your own function needs it; a built-in lesson does not.
+    """
+    workers = Workers.of(jobs, scheduler)
+    base = problems.prepare(lesson, data, response, features, None, seed, potentials, reading)
+    return CalibratePlan.of(base, estimators, n, replicates).run(workers)
+
+
+@dataclass(frozen=True, eq=False)
+class CalibratePlan:
+    """A checked request. Calling it with a replicate's number fits that replicate."""
+
+    problem: Problem
+    chosen: dict[str, Estimator]
+    n: int
+    count: int
+
+    @classmethod
+    def of(
+        cls, base: Problem, estimators: runs.Chosen, n: int | None, count: int | None
+    ) -> "CalibratePlan":
+        chosen = runs.choose(estimators, base)
+        modes = [name for name, estimator in chosen.items() if not estimator.draws]
+        if modes and estimators is not None:
+            raise InputError(f"Calibration ranks the truth among draws, and {modes[0]} makes none.")
+        if reason := base.why_no_prior_draws():
+            raise InputError(f"Calibration draws parameters from the prior, and {reason}.")
+        size = (
+            len(base) if n is None and not base.can_resize else problems.checked_size(base, "n", n)
+        )
+        usual = 10 * base.usual_replicates[1]
+        count = whole_number(
+            "replicates", usual if count is None else count, FEWEST, limits.REPLICATES
+        )
+        replicates.within_limits(count * len(chosen), base.layout)
+        return cls(base, {name: e for name, e in chosen.items() if e.draws}, size, count)
+
+    @cached_property
+    def identity(self) -> str:
+        return runs.identity(self.problem, "calibrate", self.chosen, self.n, self.count)
+
+    def __call__(self, replicate: int) -> Outcome:
+        base, rng = self.problem, self.problem.rng("calibrate", replicate)
+        parameters, shown = base.draw_prior(rng), replicates.reported(base.layout)
+        part = replace(base.simulate(parameters, self.n, replicate), in_study=True)
+        truth = self._in_order(part.flatten(parameters)[None])[0]
+        entries, ranks = [], []
+        for i, estimator in enumerate(self.chosen.values()):
+            fit = estimator(part)
+            values, rank = self._ranked(fit, truth, rng)
+            entries.append(
+                (i, 0, fit, replicates.in_layout(values, part.layout, base.layout)[:, shown])
+            )
+            ranks.append(replicates.in_layout(rank, part.layout, base.layout)[:, shown])
+        return replicates.outcome(entries, ranks=ranks)
+
+    def run(self, workers: Workers) -> Calibration:
+        base = self.problem
+        outcomes = workers.map(self, self.count, self.identity)
+        truth, rank, draws, pit = np.concatenate([o["ranks"] for o in outcomes]).swapaxes(0, 1)
+        labels = [base.layout.labels[i] for i in replicates.reported(base.layout)]
+        table, methods = replicates.gather(
+            outcomes, self.chosen, [self.n], labels, truth=truth, rank=rank, draws=draws, pit=pit
+        )
+        groups = table.assign(flagged=table["status"] != "ok").groupby(
+            ["estimator", "parameter"], sort=False
+        )
+        summary = groups.agg(
+            p_value=("pit", _uniformity), fits=("pit", "count"), flagged=("flagged", "sum")
+        ).reset_index()
+        summary["passed"] = summary["p_value"] > FALSE_ALARM / len(labels)
+        notes = ["Components are put in ascending order in every draw, and in the truth."] * bool(
+            base.components
+        )
+        return Calibration(
+            Ranks(
+                runs.record(base, self.n, self.identity, None, *notes, *base.study_notes(self.n)),
+                methods,
+                table,
+                summary,
+            )
+        )
+
+    def _ranked(self, fit: Fit, truth: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The fit's values, and (truth, rank, draws, pit). Flagged fits are ranked like any other."""
+        if fit.draws is None:
+            return fit.values, np.array([truth, *np.full((3, len(truth)), np.nan)])
+        flat = self._in_order(fit.draws.reshape(-1, len(truth)))
+        draws = flat[np.unique(np.linspace(0, len(flat) - 1, THINNED).astype(int))]
+        rank = (draws < truth).sum(axis=0) + rng.integers((draws == truth).sum(axis=0) + 1)
+        pit = (rank + rng.random(len(truth))) / (len(draws) + 1)
+        values = summarise(flat) if self.problem.components else fit.values
+        return values, np.array([truth, rank, np.full(len(truth), len(draws)), pit])
+
+    def _in_order(self, flat: Array) -> Array:
+        """Matching components to the truth would peek at it, so each point is sorted on its own."""
+        components = self.problem.components
+        return (
+            flat
+            if components is None
+            else np.take_along_axis(flat, components.ascending(flat), axis=1)
+        )
+
+
+def _uniformity(pit: pd.Series) -> float:
+    """Kolmogorov–Smirnov sees a shift best, and chi-square a wrong width. Twice the smaller p."""
+    from scipy import stats
+
+    values = pit.dropna().to_numpy()
+    if len(values) < FEWEST:
+        return np.nan
+    counts = np.histogram(values, bins=min(BINS, len(values) // 5), range=(0, 1))[0]
+    return float(
+        min(1, 2 * stats.kstest(values, "uniform").pvalue, 2 * stats.chisquare(counts).pvalue)
+    )

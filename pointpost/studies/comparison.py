@@ -1,0 +1,135 @@
+"""`compare`: every estimator on one data set."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pointpost.core.fit import Fit
+from pointpost.core.lesson_problem import LessonProblem
+from pointpost.core.machine import one_thread
+from pointpost.core.points import Point
+from pointpost.core.problem import Problem
+from pointpost.core.records import Comparison, Finding
+from pointpost.estimators import Estimator
+from pointpost.studies import checks, finding, problems, runs, scenes
+from pointpost.studies.finding import Criteria
+from pointpost.studies.results import Result
+
+SHOWN_FIRST = ("nuts", "reference-posterior", "importance", "laplace", "advi")
+
+
+def compare(
+    lesson: Any,
+    data: Any = None,
+    *,
+    response: str | None = None,
+    features: Sequence[str] | None = None,
+    estimators: runs.Chosen = None,
+    n: int | None = None,
+    truth: Point | None = None,
+    seed: int = 0,
+    potentials: Mapping[str, str] | None = None,
+    thresholds: Mapping[str, float] | None = None,
+    parameters: Sequence[str] | None = None,
+    **reading: Any,
+) -> Result:
+    """The MLE, the MAP and the posterior of one data set, each with its verdict.
+
+    The data's arguments are those of `problem`. `thresholds` and `parameters` say when the
+    difference between the MAP and the posterior matters, and for which parameters.
+    """
+    problem = problems.problem(
+        lesson,
+        data,
+        response=response,
+        features=features,
+        n=n,
+        truth=truth,
+        seed=seed,
+        potentials=potentials,
+        **reading,
+    )
+    return ComparePlan.of(problem, estimators, thresholds, parameters).run()
+
+
+@dataclass(frozen=True, eq=False)
+class ComparePlan:
+    """A checked request. Its finding and its record are worked out only when asked for."""
+
+    problem: Problem
+    chosen: dict[str, Estimator]
+    criteria: Criteria
+
+    @classmethod
+    def of(
+        cls,
+        problem: Problem,
+        estimators: runs.Chosen,
+        thresholds: Mapping[str, float] | None,
+        parameters: Sequence[str] | None,
+    ) -> "ComparePlan":
+        return cls(
+            problem, runs.choose(estimators, problem), Criteria.of(problem, thresholds, parameters)
+        )
+
+    @cached_property
+    def identity(self) -> str:
+        return runs.identity(self.problem, "compare", self.chosen, self.criteria)
+
+    def run(self) -> Result:
+        return Result(self.fits, self.problem, lambda: self.finding, self.record)
+
+    @cached_property
+    def fits(self) -> dict[str, Fit]:
+        fits = {}
+        with runs.progress(len(self.chosen), "fit") as bar, one_thread():
+            for name, estimator in self.chosen.items():
+                bar.set_description(name)
+                fits[name] = estimator(self.problem)
+                bar.update()
+        return fits
+
+    @cached_property
+    def finding(self) -> Finding:
+        with np.errstate(all="ignore"), one_thread():
+            return finding.find(self.problem, self.fits, self.criteria)
+
+    def record(self) -> Comparison:
+        problem, fits = self.problem, self.fits
+        drawn = [name for name, fit in fits.items() if fit.draws is not None]
+        shown = finding.trusted(fits, SHOWN_FIRST[:3]) or min(
+            drawn, key=lambda name: SHOWN_FIRST.index(fits[name].estimator), default=None
+        )
+        extras: dict[str, Any] = {}
+        with np.errstate(all="ignore"), one_thread():
+            if shown is not None and (draws := fits[shown].draws) is not None:
+                draws = draws.reshape(-1, problem.layout.size)
+                extras |= {
+                    "prior_draws": checks.prior_draws(problem),
+                    "predictive": checks.predictive(problem, draws),
+                }
+                if fits[shown].status == "ok" and fits[shown].estimator in finding.TRUSTED:
+                    extras |= {
+                        "loo": checks.loo(problem, draws),
+                        "sensitivity": checks.sensitivity(problem, draws),
+                    }
+            if isinstance(problem, LessonProblem):
+                extras["scene"] = scenes.scene(problem, fits, shown)
+            agreement = checks.agreement(problem, fits)
+            run = runs.record(problem, len(problem), self.identity, self._truth(shown))
+        rows = problem.rows if isinstance(problem, LessonProblem) else None
+        return Comparison(run, rows, fits, self.finding, agreement, shown, **extras)
+
+    def _truth(self, shown: str | None) -> Any:
+        """With its components numbered as the fits number theirs."""
+        problem = self.problem
+        if problem.true_parameters is None:
+            return None
+        truth = problem.flatten(problem.true_parameters)
+        fit = self.fits[shown] if shown else next(iter(self.fits.values()))
+        if problem.components and np.isfinite(fit.estimate).all():
+            return truth[problem.components.match(truth, fit.estimate, fit.sd)]
+        return truth

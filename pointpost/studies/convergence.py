@@ -1,0 +1,282 @@
+"""`converge`: every estimator as the data grows, with replicates."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pointpost.core import limits
+from pointpost.core.data import Array
+from pointpost.core.errors import InputError, whole_number
+from pointpost.core.fit import Fit
+from pointpost.core.lesson_problem import LessonProblem
+from pointpost.core.machine import one_thread
+from pointpost.core.points import Point
+from pointpost.core.problem import Problem
+from pointpost.core.records import Growth
+from pointpost.estimators import Estimator
+from pointpost.studies import finding, measures, problems, replicates, runs
+from pointpost.studies.comparison import SHOWN_FIRST
+from pointpost.studies.finding import Criteria
+from pointpost.studies.replicates import Outcome
+from pointpost.studies.results import Study
+from pointpost.studies.workers import Workers
+
+SIZES = (10, 30, 100, 300, 1000)
+KEPT_DRAWS = 1_000
+REAL_DATA = (
+    "Each replicate is the same table in a random order, so there is no truth to measure bias or "
+    "coverage against. Levels and default priors come from the whole table."
+)
+RESAMPLED = "The data are simulated from the truth, with predictors resampled from the table."
+
+
+def converge(
+    lesson: Any,
+    data: Any = None,
+    *,
+    response: str | None = None,
+    features: Sequence[str] | None = None,
+    estimators: runs.Chosen = None,
+    sizes: Sequence[int] | None = None,
+    replicates: int | None = None,
+    posterior_replicates: int | None = None,
+    truth: Point | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: Any = None,
+    potentials: Mapping[str, str] | None = None,
+    thresholds: Mapping[str, float] | None = None,
+    parameters: Sequence[str] | None = None,
+    **reading: Any,
+) -> Study:
+    """Fit `replicates` data sets at each of `sizes`. Smaller samples are prefixes of the largest.
+
+    Estimators that draw run on the first `posterior_replicates` only. `jobs` limits the cores
+    used; `scheduler` is a Dask address or `Client`. Neither changes the result.
+    """
+    workers = Workers.of(jobs, scheduler)
+    base = problems.prepare(lesson, data, response, features, truth, seed, potentials, reading)
+    return ConvergePlan.of(
+        base, estimators, sizes, replicates, posterior_replicates, thresholds, parameters
+    ).run(workers)
+
+
+@dataclass(frozen=True, eq=False)
+class ConvergePlan:
+    """A checked request. Calling it with a replicate's number fits that replicate."""
+
+    problem: Problem
+    chosen: dict[str, Estimator]
+    sizes: tuple[int, ...]
+    count: int
+    posterior_count: int
+    criteria: Criteria
+
+    @classmethod
+    def of(
+        cls,
+        base: Problem,
+        estimators: runs.Chosen,
+        sizes: Sequence[int] | None,
+        count: int | None,
+        posterior_count: int | None,
+        thresholds: Mapping[str, float] | None,
+        parameters: Sequence[str] | None,
+    ) -> "ConvergePlan":
+        chosen, checked = runs.choose(estimators, base), _sizes(base, sizes)
+        usual, usual_posteriors = base.usual_replicates
+        only_draws = all(e.draws for e in chosen.values())
+        if posterior_count is not None:
+            posterior_count = whole_number(
+                "posterior_replicates", posterior_count, most=limits.REPLICATES
+            )
+        if count is None:
+            count = max(usual_posteriors if only_draws else usual, posterior_count or 0)
+        count = whole_number("replicates", count, most=limits.REPLICATES)
+        posterior_count = min(count, posterior_count or (count if only_draws else usual_posteriors))
+        plan = cls(
+            base, chosen, checked, count, posterior_count, Criteria.of(base, thresholds, parameters)
+        )
+        replicates.within_limits(
+            len(checked) * sum(map(plan.replicates_of, chosen.values())), base.layout
+        )
+        if base.true_parameters is not None:
+            base.simulate(base.true_parameters, checked[0])  # a model that cannot is refused now
+        return plan
+
+    def replicates_of(self, estimator: Estimator) -> int:
+        """`find_MAP` is slow to set up, and one run a size shows how it fares."""
+        return (
+            1
+            if estimator.name == "find-map"
+            else self.posterior_count
+            if estimator.draws
+            else self.count
+        )
+
+    @cached_property
+    def identity(self) -> str:
+        return runs.identity(
+            self.problem,
+            "converge",
+            self.chosen,
+            self.sizes,
+            self.count,
+            self.posterior_count,
+            self.criteria,
+        )
+
+    @cached_property
+    def truth(self) -> Array | None:
+        parameters = self.problem.true_parameters
+        return None if parameters is None else self.problem.flatten(parameters)
+
+    @cached_property
+    def full_fit(self) -> dict[str, Array]:
+        """With real data, each estimator on the whole table. Components follow the first."""
+        if self.truth is not None:
+            return {}
+        whole = self.problem.take(slice(None), "whole")
+        fits = {name: estimator(whole) for name, estimator in self.chosen.items()}
+        pivot = next((f.estimate for f in fits.values() if np.isfinite(f.estimate).all()), None)
+        return {name: fit.estimate[self._order(fit, pivot)] for name, fit in fits.items()}
+
+    def __call__(self, replicate: int) -> Outcome:
+        base, layout = self.problem, self.problem.layout
+        if base.true_parameters is None:
+            largest = base.take(
+                base.rng("order", replicate).permutation(len(base))[: self.sizes[-1]], replicate
+            )
+        else:
+            largest = base.simulate(base.true_parameters, self.sizes[-1], replicate)
+        pivot = next(
+            (
+                p
+                for p in [self.truth, *self.full_fit.values()]
+                if p is not None and np.isfinite(p).all()
+            ),
+            None,
+        )
+        entries, found, more, shown = [], [], {}, replicates.reported(layout)
+        for j, n in enumerate(self.sizes):
+            part, fits = largest.take(slice(n), n), {}
+            for i, (name, estimator) in enumerate(self.chosen.items()):
+                if replicate < self.replicates_of(estimator):
+                    fit = fits[name] = estimator(part)
+                    order = self._order(fit, pivot)
+                    entries.append(
+                        (
+                            i,
+                            j,
+                            fit,
+                            replicates.in_layout(fit.values[:, order], part.layout, layout)[
+                                :, shown
+                            ],
+                        )
+                    )
+                    if replicate == 0 and name == self.shown_posterior and fit.draws is not None:
+                        draws = fit.draws.reshape(-1, part.layout.size)
+                        more[f"draws {n}"] = replicates.in_layout(
+                            draws[:: max(1, len(draws) // KEPT_DRAWS), order], part.layout, layout
+                        )
+            if replicate < self.posterior_count:
+                found.append(
+                    measures.as_numbers(
+                        finding.find(part, fits, self.criteria.within(layout, part.layout))
+                    )
+                )
+        return replicates.outcome(entries, found=found, **more)
+
+    @property
+    def shown_posterior(self) -> str | None:
+        drawing = [name for name, e in self.chosen.items() if e.draws]
+        return min(
+            drawing, key=lambda name: SHOWN_FIRST.index(self.chosen[name].name), default=None
+        )
+
+    def run(self, workers: Workers) -> Study:
+        base = self.problem
+        with one_thread(), np.errstate(all="ignore"):
+            full_fit = self.full_fit
+        outcomes = workers.map(
+            self, max(map(self.replicates_of, self.chosen.values())), self.identity
+        )
+        shown = replicates.reported(base.layout)
+        table, methods = replicates.gather(
+            outcomes, self.chosen, self.sizes, [base.layout.labels[i] for i in shown]
+        )
+        if self.truth is not None:
+            table["truth"] = np.resize(self.truth[shown], len(table))
+        stock = table.loc[
+            table["estimator"].isin([k for k, e in self.chosen.items() if e.name == "find-map"]),
+            "status",
+        ]
+        reaches = (
+            None
+            if stock.empty or (stock == "not-applicable").all()
+            else bool((stock != "not-converged").all())
+        )
+        found = np.array([o["found"] for o in outcomes[: self.posterior_count]])
+        answer, by_size = measures.across_sizes(
+            found, self.sizes, self.criteria.thresholds, reaches
+        )
+        notes = [REAL_DATA] if self.truth is None else [] if base.is_blank else [RESAMPLED]
+        run = runs.record(
+            base,
+            self.sizes[-1],
+            self.identity,
+            self.truth,
+            *notes,
+            *base.study_notes(self.sizes[0]),
+        )
+        draws = {
+            name.removeprefix("draws "): value
+            for name, value in outcomes[0].items()
+            if name.startswith("draws ")
+        }
+        posterior = self.shown_posterior if draws else None
+        return Study(
+            Growth(
+                run,
+                methods,
+                table,
+                measures.summary(table),
+                answer,
+                by_size,
+                full_fit,
+                posterior,
+                draws,
+            )
+        )
+
+    def _order(self, fit: Fit, pivot: Array | None) -> Array | slice:
+        """Components are matched to the truth before any error is measured."""
+        components = self.problem.components
+        if components is None or pivot is None or not np.isfinite(fit.estimate).all():
+            return slice(None)
+        return components.match(fit.estimate, pivot, fit.sd)
+
+
+def _sizes(base: Problem, sizes: Any) -> tuple[int, ...]:
+    usual = problems.checked_size(base, "sizes", None)
+    if sizes is None and base.true_parameters is None:
+        return tuple(
+            sorted(
+                {int(n) for n in np.geomspace(min(usual, max(5, usual // 300)), usual, 5).round()}
+            )
+        )
+    if sizes is None:
+        return base.lesson.example_sizes if isinstance(base, LessonProblem) else SIZES
+    listed = list(sizes) if np.ndim(sizes) == 1 else [sizes]
+    checked = sorted({problems.checked_size(base, "A size", n) for n in listed})
+    if not 0 < len(checked) <= limits.SIZES:
+        raise InputError(f"Give from 1 to {limits.SIZES} sizes, not {len(checked)}.")
+    if base.true_parameters is None and checked[-1] > len(base):
+        raise InputError(
+            f"A size of {checked[-1]:,} is more than the {len(base):,} rows of {base.schema.source}. "
+            "Give smaller sizes, or a truth to simulate from."
+        )
+    return tuple(checked)

@@ -1,0 +1,49 @@
+"""From class probabilities to decisions, under 0/1 loss or a user's loss matrix."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pointpost.core.data import Array
+from pointpost.core.errors import InputError
+
+
+def decide(probabilities: Any, loss: Any) -> pd.Series:
+    """For each row, the label with the least expected loss."""
+    if not isinstance(probabilities, pd.DataFrame):
+        raise InputError(
+            "Only a classifier or a mixture has labels to decide between. Use predict."
+        )
+    risks = probabilities.to_numpy() @ loss_matrix(loss, list(probabilities.columns))
+    return pd.Series(
+        probabilities.columns[risks.argmin(axis=1)], probabilities.index, name="decision"
+    )
+
+
+def loss_matrix(loss: Any, classes: Sequence[Any]) -> Array:
+    """(true class, decision), both in the order of `classes`. A DataFrame is read by its labels."""
+    k, names = len(classes), [str(name) for name in classes]
+    if loss is None:
+        return 1 - np.eye(k)
+    if isinstance(loss, pd.DataFrame) and not (
+        isinstance(loss.index, pd.RangeIndex) and isinstance(loss.columns, pd.RangeIndex)
+    ):
+        loss = loss.rename(index=str, columns=str)
+        if not sorted(loss.index) == sorted(loss.columns) == sorted(names):
+            raise InputError(
+                f"The loss matrix's rows and columns must both be the classes: {', '.join(names)}."
+            )
+        loss = loss.loc[names, names]
+    try:
+        matrix = np.array(loss, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"The loss matrix must be {k} rows of {k} numbers.") from None
+    if matrix.shape != (k, k):
+        raise InputError(
+            f"The loss matrix has shape {matrix.shape}, and {k} classes ({', '.join(names)}) need ({k}, {k})."
+        )
+    if not np.isfinite(matrix).all():
+        raise InputError("The loss matrix must hold finite numbers only.")
+    return matrix

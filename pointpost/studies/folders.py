@@ -1,0 +1,56 @@
+"""A result's folder: what goes in it, and when an earlier result there may be replaced."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from pointpost.core.errors import InputError
+from pointpost.core.machine import cache_folder
+from pointpost.core.output import write_files
+from pointpost.core.records import Finding
+from pointpost.studies import storage
+
+OWN_FILES = ("result.nc", "report.html", "estimates.csv", "finding.json", "predictions.csv")
+
+
+def check(folder: Path, identity: str, force: bool) -> bool:
+    """Refuse a folder that cannot take the run. Returns whether it holds some other run."""
+    if blocked := [
+        path for path in (folder, *folder.parents) if path.exists() and not path.is_dir()
+    ]:
+        raise InputError(f"{blocked[0]} is a file, so the results cannot go into {folder}.")
+    present = [name for name in OWN_FILES if (folder / name).exists()]
+    other = bool(present) and storage.saved_identity(folder / "result.nc") != identity
+    if other and not force:
+        raise InputError(
+            f"{folder} holds a different run ({', '.join(present)}). "
+            "Choose another folder, or replace it with force=True (--force)."
+        )
+    return other
+
+
+def write(folder: Path, identity: str, force: bool, files: Mapping[str, bytes]) -> None:
+    """Two runs take turns, so a folder never holds a mix of both."""
+    lock = cache_folder() / "locks" / sha256(bytes(folder.resolve())).hexdigest()[:2]
+    with FileLock(lock):
+        replacing = check(folder, identity, force) and (folder / "result.nc").exists()
+        write_files({folder / name: content for name, content in files.items()})
+        for name in set(OWN_FILES) - set(files) if replacing else ():
+            (folder / name).unlink(missing_ok=True)
+
+
+def finding_json(finding: Finding) -> bytes:
+    return json.dumps(finite(asdict(finding)), indent=2, ensure_ascii=False).encode()
+
+
+def finite(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    if isinstance(value, dict):
+        return {key: finite(item) for key, item in value.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value
