@@ -116,7 +116,7 @@ class Lesson(ABC):
         return ()
 
     def predict(self, p: Parameters, rows: Rows) -> Array:
-        """The mean response, or the probability of each class or component: (..., rows, outputs)."""
+        """The mean response, or each class's or component's chance: (..., rows, outputs)."""
         raise NotImplementedError
 
     def average(self, p: Parameters, rows: Rows) -> Array:

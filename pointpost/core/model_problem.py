@@ -177,7 +177,8 @@ class ModelProblem(Problem):
     def simulate(self, truth: Parameters, n: int, *key: int | str) -> Self:
         if not self.can_simulate:
             raise InputError(
-                "To simulate, the whole likelihood must be observed variables that can be drawn from, and any Potential a declared prior."
+                "To simulate, the whole likelihood must be observed variables that can be drawn "
+                "from, and any Potential a declared prior."
             )
         rng, frame = seeds.generator(*self.key, *key, "data"), self.frame
         if frame is not None:
@@ -223,7 +224,7 @@ class ModelProblem(Problem):
         return None
 
     def draw_prior(self, rng: np.random.Generator) -> Parameters:
-        """PyMC's draws ignore constraints such as `ordered`, so those that break one are redrawn."""
+        """PyMC's draws ignore constraints such as `ordered`: one that breaks any is redrawn."""
         for _ in range(PRIOR_ATTEMPTS):
             drawn = self.graph.draw_prior(rng)
             if not np.isnan(self.graph.unconstrained(several(drawn))).any():
@@ -243,11 +244,9 @@ class ModelProblem(Problem):
             p.likelihood.of(likelihood=False, prior=True)(self.graph.start + 0.1)[0]
             for p in (self, part)
         ]
-        return (
-            []
-            if np.isclose(*priors)
-            else ["The function sets its prior from the rows, so the prior changes with them."]
-        )
+        if np.isclose(priors[0], priors[1]):
+            return []
+        return ["The function sets its prior from the rows, so the prior changes with them."]
 
     def by_row(self, draws: Array, observed: dict[str, Array] | None = None) -> Array:
         graph, density = self.graph, self.likelihood
@@ -287,7 +286,7 @@ class ModelProblem(Problem):
 
     def _is_parameter(self, shape: tuple[int, ...]) -> bool:
         per_row = self.frame is not None and shape[:1] == (len(self.frame),)
-        return not per_row and 0 < np.prod(shape) <= DERIVED_ENTRIES
+        return not per_row and 0 < int(np.prod(shape)) <= DERIVED_ENTRIES
 
     def _draw(self, truth: Parameters, rng: np.random.Generator) -> list[Array]:
         for v in self.layout.variables:

@@ -8,10 +8,12 @@ from pathlib import Path
 
 def write_files(contents: Mapping[Path, bytes]) -> None:
     """Write every file beside its place, and only then move them all in."""
-    drafts = {path: path.with_name(f".{path.name}.{uuid.uuid4().hex}.part") for path in contents}
+    drafts = {path: path.with_name(f".{uuid.uuid4().hex}.part") for path in contents}
     try:
         for path, draft in drafts.items():
             path.parent.mkdir(parents=True, exist_ok=True)
+            if path.exists():
+                path.open("r+b").close()  # one that Excel holds open fails now, and not halfway
             with draft.open("wb") as file:
                 file.write(contents[path])
                 file.flush()
@@ -23,7 +25,8 @@ def write_files(contents: Mapping[Path, bytes]) -> None:
             raise
     finally:
         for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+            if draft.exists():
+                draft.unlink()
 
 
 def write_file(path: str | os.PathLike[str], content: bytes) -> None:

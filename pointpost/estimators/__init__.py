@@ -76,12 +76,13 @@ def estimator(name: str, **options: Any) -> Estimator:
             options[option] = whole_number(option, value, *COUNTS[option])
         elif option == "method" and value not in ("em", "gradient"):
             raise unknown("method", value, ("em", "gradient"))
-        elif option in ("rate", "target_accept") and real_number(option, value, above=0) >= 1:
-            if option == "target_accept":
-                raise InputError(f"target_accept must be below 1, not {value}.")
-    if name.startswith("reference-") and {"start", "steps", "rate"} & set(options):
-        if "method" not in options:
-            raise InputError('start, steps and rate need method="em" or method="gradient".')
+        elif option == "rate":
+            real_number(option, value, above=0)
+        elif option == "target_accept" and real_number(option, value, above=0) >= 1:
+            raise InputError(f"target_accept must be below 1, not {value}.")
+    by_hand = name.startswith("reference-") and {"start", "steps", "rate"} & set(options)
+    if by_hand and "method" not in options:
+        raise InputError('start, steps and rate need method="em" or method="gradient".')
     return Estimator(name, options)
 
 

@@ -16,7 +16,7 @@ from pointpost.estimators.stand_in import Compiled, uncompiled
 
 METHOD = "mean-field ADVI"
 RATE = 0.05  # in conditional standard errors
-UNIT_RHO = np.log(np.e - 1)  # PyMC's sd is softplus(rho)
+UNIT_RHO = np.log(np.expm1(1))  # PyMC's sd is softplus(rho)
 NARROWEST = 0.7  # of the Laplace fit's sd: less, and correlations have been cut away
 
 

@@ -21,7 +21,7 @@ def sample(
     seed: int,
     cores: int,
 ) -> tuple[Array, Array]:
-    """Draws (chain, draw, size), and which of them diverged. Each chain sets out near one of `starts`."""
+    """Draws (chain, draw, size), and which diverged. Chains set out near `starts`."""
     size = density.size
 
     def initial_point(chain_seed: int) -> Array:

@@ -60,7 +60,8 @@ class CoinMixture(Mixture):
     def needs(self) -> Needs:
         if self.trials is None:
             raise InputError(
-                "Say how many tosses each row has: trials=10, or the name of a column (--set trials=10)."
+                "Say how many tosses each row has: trials=10 (--set trials=10), "
+                "or the name of a column."
             )
         return Needs(COUNT, trials=self.trials)
 

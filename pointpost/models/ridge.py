@@ -96,7 +96,7 @@ class Ridge(Regression):
         return ExactPosterior(draw, known, "closed form" if self.sigma else "quadrature")
 
     def _given(self, x: Array, y: Array, variance: float) -> tuple[Array, Array, float]:
-        """The Gaussian posterior given the variance. The prior acts as one more row a coefficient."""
+        """The Gaussian posterior given the variance. The prior adds one row a coefficient."""
         sd = np.concatenate([[self.intercept_sd] * self.intercept, self.by_column("prior_sd")])
         scale = variance**-0.5
         return solve_by_qr(
@@ -134,7 +134,8 @@ class Ridge(Regression):
 
         if self.sigma:
             return [node(np.log(self.sigma))]
-        nodes, top = {}, -np.inf
+        nodes: dict[int, tuple[float, float, Array, Array]] = {}
+        top = -np.inf
         for _, variance, _ in sorted(self._hills(x, y, n), reverse=True):
             first = round(np.log(variance) / 2 / spacing)
             for direction in (1, -1):

@@ -130,7 +130,7 @@ class CalibratePlan:
         )
 
     def _ranked(self, fit: Fit, truth: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """The fit's values, and (truth, rank, draws, pit). Flagged fits are ranked like any other."""
+        """The fit's values, and (truth, rank, draws, pit). Flagged fits are ranked too."""
         if fit.draws is None:
             return fit.values, np.array([truth, *np.full((3, len(truth)), np.nan)])
         flat = self._in_order(fit.draws.reshape(-1, len(truth)))
@@ -141,7 +141,7 @@ class CalibratePlan:
         return values, np.array([truth, rank, np.full(len(truth), len(draws)), pit])
 
     def _in_order(self, flat: Array) -> Array:
-        """Matching components to the truth would peek at it, so each point is sorted on its own."""
+        """Matching components to the truth would peek at it, so each point is sorted alone."""
         components = self.problem.components
         return (
             flat

@@ -72,7 +72,7 @@ def predictive(problem: Problem, draws: Array) -> dict[str, PredictiveCheck]:
 
 
 def loo(problem: Problem, draws: Array) -> dict[str, float]:
-    """Leave-one-out by Pareto-smoothed importance sampling, on a sample of rows if there are many."""
+    """Leave-one-out by Pareto-smoothed importance sampling, on a sample of a large table."""
     from arviz_stats.base import array_stats
     from scipy.special import logsumexp
 
@@ -98,7 +98,7 @@ def loo(problem: Problem, draws: Array) -> dict[str, float]:
 
 
 def sensitivity(problem: Problem, draws: Array) -> pd.DataFrame | None:
-    """ArviZ's power scaling: how far each marginal moves as the prior or the likelihood is tempered."""
+    """ArviZ's power scaling: how far each marginal moves as prior or likelihood is tempered."""
     from arviz_stats.base import array_stats
 
     if (
@@ -126,13 +126,9 @@ def sensitivity(problem: Problem, draws: Array) -> pd.DataFrame | None:
         weights = [
             np.exp(array_stats.power_scale_lw(values, alpha=alpha)) for alpha in (lower, upper)
         ]
-        weights = [w / w.sum() for w in weights]
+        weights = [w[None] / w.sum() for w in weights]
         table[name] = [
-            float(
-                array_stats.power_scale_sense(
-                    draws[:, i], *weights, lower, upper, chain_axis=None, draw_axis=-1
-                )
-            )
+            float(array_stats.power_scale_sense(draws[None, :, i], *weights, lower, upper))
             for i in shown
         ]
     strong, informative = table["prior"] >= SENSITIVE, table["likelihood"] >= SENSITIVE

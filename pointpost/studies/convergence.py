@@ -276,7 +276,7 @@ def _sizes(base: Problem, sizes: Any) -> tuple[int, ...]:
         raise InputError(f"Give from 1 to {limits.SIZES} sizes, not {len(checked)}.")
     if base.true_parameters is None and checked[-1] > len(base):
         raise InputError(
-            f"A size of {checked[-1]:,} is more than the {len(base):,} rows of {base.schema.source}. "
-            "Give smaller sizes, or a truth to simulate from."
+            f"A size of {checked[-1]:,} is more than the {len(base):,} rows of "
+            f"{base.schema.source}. Give smaller sizes, or a truth to simulate from."
         )
     return tuple(checked)

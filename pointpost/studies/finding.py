@@ -123,26 +123,27 @@ def explain(measures: Mapping[str, Measure]) -> str:
     """The measures that pass their thresholds or, if none does, all of them."""
     known = {name: m for name, m in measures.items() if not np.isnan(m.value)}
     over = {name: m for name, m in known.items() if m.value > m.threshold}
-    phrases = []
-    for name, m in (over or known).items():
-        of, within = (
-            f" of {m.parameter}" if m.parameter and over else "",
-            "" if over else "at most ",
-        )
-        phrases.append(
-            {
-                "mode_shift": f"the mode{of} lies {within}{m.value:.2f} posterior standard deviations from the mean",
-                "laplace_gap": f"the Laplace fit{of} is off by {within or 'up to '}{m.value:.2f} in probability",
-                "plug_in_loss": "plugging in the MAP calls some unseen rows impossible"
-                if np.isinf(m.value)
-                else f"plugging in the MAP loses {'under 0.001' if m.value < 0.001 else format(m.value, '.2g')} nats on each unseen row",
-            }[name]
-        )
+    phrases = [_phrase(name, m) for name, m in (over or known).items()]
     close = [abs(m.value - m.threshold) < 2 * m.mcse for m in (over or known).values()]
     caveat = (
         " This is within Monte Carlo error of a threshold." if (all if over else any)(close) else ""
     )
     return f"{', and '.join(filter(None, [', '.join(phrases[:-1]), phrases[-1]]))}.{caveat}"
+
+
+def _phrase(name: str, m: Measure) -> str:
+    over = m.value > m.threshold
+    of = f" of {m.parameter}" if m.parameter and over else ""
+    if name == "mode_shift":
+        distance = f"{'' if over else 'at most '}{m.value:.2f} posterior standard deviations"
+        return f"the mode{of} lies {distance} from the mean"
+    if name == "laplace_gap":
+        gap = f"{'up to' if over else 'at most'} {m.value:.2f}"
+        return f"the Laplace fit{of} is off by {gap} in probability"
+    if np.isinf(m.value):
+        return "plugging in the MAP calls some unseen rows impossible"
+    loss = "under 0.001" if m.value < 0.001 else f"{m.value:.2g}"
+    return f"plugging in the MAP loses {loss} nats on each unseen row"
 
 
 def _measure(

@@ -84,8 +84,9 @@ def across_sizes(
     elif answers[-1] == "not-enough":
         sentence = f"The MAP is not enough, not by n = {sizes[-1]:,}. There, {detail}"
     else:
-        sentence = f"Undecided: at n = {sizes[-1]:,} there is no trustworthy posterior to hold the MAP against."
+        sentence = f"Undecided: at n = {sizes[-1]:,} there is no trustworthy posterior."
     if reaches is not None:
-        sentence += f" Stock find_MAP {'reaches the mode at every size' if reaches else 'misses the mode at some sizes'}."
+        fares = "reaches the mode at every size" if reaches else "misses the mode at some sizes"
+        sentence += f" Stock find_MAP {fares}."
     table = pd.DataFrame(rows, columns=["n", "measure", "value", "mcse", "threshold", "answer"])
     return Finding(answers[-1], sentence, latest, reaches, min(enough_from, default=None)), table  # type: ignore[arg-type]

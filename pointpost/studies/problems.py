@@ -158,9 +158,8 @@ class _Reader:
 
 def _reading(options: Mapping[str, Any]) -> Reading:
     if unknown := set(options) - set(Reading.__dataclass_fields__):
-        raise InputError(
-            f"There is no option {min(unknown)!r}. For reading files: {', '.join(Reading.__dataclass_fields__)}."
-        )
+        known = ", ".join(Reading.__dataclass_fields__)
+        raise InputError(f"There is no option {min(unknown)!r}. For reading files: {known}.")
     return Reading(**options)
 
 
@@ -172,7 +171,8 @@ def _own(
     if not chosen.takes_data:
         if data is not None or response or features:
             raise InputError(
-                "A pm.Model holds its own data. To give other data, use a function from a DataFrame to the model."
+                "A pm.Model holds its own data. "
+                "To give other data, use a function from a DataFrame to the model."
             )
         made = ModelProblem(chosen, None, Schema("the model's own data"))
     elif data is None:
@@ -216,7 +216,7 @@ def _blank(
         numeric = all(name.isdigit() for name in named["class"])
         given = {int(name) if numeric else name for name in named["class"]}
         base = {0 if numeric else "a"} if "class_prob" not in dims else set()
-        classes = tuple(sorted(given | base)) if len(given | base) > 1 else classes  # type: ignore[type-var]
+        classes = tuple(sorted(given | base)) if len(given | base) > 1 else classes
     schema = replace(
         schema,
         response=schema.response and (response or schema.response),

@@ -40,7 +40,7 @@ def within_limits(fits: int, layout: Layout) -> None:
 
 
 def in_layout(values: Array, own: Layout, layout: Layout) -> Array:
-    """`values` (..., own.size) by label in `layout`. A few rows may lack some of a model's levels."""
+    """`values` (..., own.size) by label in `layout`. A few rows may lack some levels."""
     if own is layout or own == layout:
         return values
     where = pd.Index(own.labels).get_indexer(pd.Index(layout.labels))
@@ -63,7 +63,7 @@ def gather(
     labels: Sequence[str],
     **by_fit: Array,
 ) -> tuple[pd.DataFrame, dict[str, Method]]:
-    """The table, ordered by estimator, size and replicate. `by_fit` adds columns (fits, parameters)."""
+    """The table, by estimator, size and replicate. `by_fit` adds columns (fits, parameters)."""
     (estimator, size), values, words = (
         np.concatenate([o[name] for o in outcomes]).T for name in ("fit", "values", "words")
     )

@@ -56,7 +56,7 @@ def choose(given: Chosen, problem: Problem) -> dict[str, Estimator]:
         raise InputError(f"Choose at least one estimator. Known: {', '.join(registry.REGISTRY)}.")
     if len(chosen) < len(pairs):
         raise InputError(
-            "An estimator is listed twice. To run it two ways, use a mapping from names of your own."
+            "An estimator is listed twice. To run it two ways, map names of your own to them."
         )
     for each in chosen.values():
         each.check(problem)

@@ -7,7 +7,7 @@ an input. It is then computed once for a data set, and not once for every gradie
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pytensor.tensor as pt
@@ -36,7 +36,9 @@ class Hoisted:
     inputs: list[Variable]
     outputs: list[Variable]
     compute: Program  # from the sources
-    orders: list[str]  # of the inputs in memory: "F" for a design matrix, otherwise "C"
+    orders: list[
+        Literal["C", "F"]
+    ]  # of the inputs in memory: "F" for a design matrix, otherwise "C"
 
 
 def hoist(
@@ -70,8 +72,13 @@ def hoist(
         rebuilt = _rebuild(outputs, literals | dict(zip(lifted, inputs, strict=True)))
     products = [node for node in toposort(rebuilt) if isinstance(_core(node.op), Dot)]
     designs = {node.inputs[0] for node in products if node.inputs[1].type.broadcastable[-1]}
-    orders = ["F" if v in designs and v.type.ndim == 2 else "C" for v in inputs]
-    return Hoisted(inputs, rebuilt, Program(sources, lifted), orders)
+    compute = Program(sources, lifted)
+    return Hoisted(
+        inputs,
+        rebuilt,
+        compute,
+        ["F" if v in designs and v.type.ndim == 2 else "C" for v in inputs],
+    )
 
 
 def _core(op: Op) -> Op:
@@ -123,9 +130,9 @@ def _describe(value: Any) -> str:
     if isinstance(value, np.ndarray | np.generic):
         return f"{value.dtype}{value.shape}{sha256(value.tobytes()).hexdigest()}"
     if not isinstance(value, Op):
-        if callable(value) or not type(value).__module__.startswith(("builtins", *KNOWN_PACKAGES)):
-            if not isinstance(value, type):
-                raise LookupError(value)
+        foreign = not type(value).__module__.startswith(("builtins", *KNOWN_PACKAGES))
+        if (callable(value) or foreign) and not isinstance(value, type):
+            raise LookupError(value)
         return repr(value)
     kind = type(value)
     if not kind.__module__.startswith(KNOWN_PACKAGES) or kind.__name__ == "FromFunctionOp":

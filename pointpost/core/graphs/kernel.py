@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from functools import cache
 from hashlib import sha256
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -31,21 +32,23 @@ from pointpost.core.graphs.native import BLOCK_SIGNATURE, add_to, pointer
 
 BEFORE_FUSION = 47  # in PyTensor's order of rewrites, where fusion begins at 48
 
+LONGEST_TUPLE = 30  # Python builds a longer one from a list, which numba cannot follow
+GENERATORS = ("kernel", "loops", "native", "vector_math")  # the modules that end up in a kernel
 _loaded: dict[str, CFunc] = {}
 
 
 def kernel(parameters: Sequence[Variable], hoisted: Hoisted, *, checked: bool) -> CFunc:
     """The C function `block(x, gradient, rows, table) -> value` for one block of rows.
 
-    The graph's outputs are the log-likelihood, the log prior and the log Jacobian, then the log-likelihood
-    of single rows. `table` holds three switches for the first three; then, for each parameter,
-    its offset in `x` and its shape; then, for each hoisted input, its address and its shape.
+    The graph's outputs are the log-likelihood, the log prior and the log Jacobian, then the
+    log-likelihood of single rows. `table` holds a switch for each of the first three; then each
+    parameter's offset in `x` and its shape; then each hoisted input's address and its shape.
     The function adds to `gradient`, and to `rows` unless that is 0.
     `checked` data cannot leave the supports, so PyMC's tests for that are removed.
     """
     inputs, terms = [*parameters, *hoisted.inputs], hoisted.outputs
-    graph = digest(inputs, terms)
-    key = sha256(f"{graph or uuid.uuid4()} {checked} {_toolchain()}".encode()).hexdigest()
+    graph, source = digest(inputs, terms), _source(parameters, hoisted)
+    key = sha256(f"{graph or uuid.uuid4()} {source} {checked} {_toolchain()}".encode()).hexdigest()
     if key not in _loaded:
         names = {
             "C": numba.carray,
@@ -55,7 +58,6 @@ def kernel(parameters: Sequence[Variable], hoisted: Hoisted, *, checked: bool) -
             "np": np,
         }
         names["__name__"] = __name__  # numba imports this when it loads from its cache
-        source = _source(parameters, hoisted)
         block = compile_numba_function_src(source, "block", names, cache_key=key)
         compile_block = numba.cfunc(
             BLOCK_SIGNATURE, cache=bool(graph and pytensor.config.numba__cache)
@@ -74,7 +76,7 @@ def kernel(parameters: Sequence[Variable], hoisted: Hoisted, *, checked: bool) -
 @cache
 def _toolchain() -> str:
     """All that shapes the machine code, apart from the graph."""
-    own = sha256(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
+    own = sha256(b"".join(Path(__file__).with_stem(name).read_bytes() for name in GENERATORS))
     versions = pm.__version__, pytensor.__version__, numba.__version__
     return f"{own.hexdigest()} {versions} {pytensor.config.numba__fastmath}"
 
@@ -121,8 +123,9 @@ def _source(parameters: Sequence[Variable], hoisted: Hoisted) -> str:
     lines = [
         "def block(x, gradient, rows, address):",
         f"table = C(pointer(address), ({at},), np.int64)",
+        "views = " + " + ".join(f"({', '.join(some)},)" for some in batched(views, LONGEST_TUPLE)),
         "try:",
-        f"    out = graph({', '.join(views)})",
+        "    out = graph(*views)",
         "except Exception:",
         "    return np.nan",
         *(f"gradient = add_to(gradient, out[{1 + i}])" for i in range(len(parameters))),

@@ -65,7 +65,8 @@ def of_kind(model: pm.Model, *kinds: type) -> list[str]:
 def describe(model: pm.Model, node: Node, shape: tuple[int, ...]) -> Variable:
     """A free or deterministic variable's labels, from its dims where it has them."""
     named = model.named_vars_to_dims.get(node.name) or ()
-    dims, coords = [], []
+    dims: list[str] = []
+    coords = []
     for axis, length in enumerate(shape):
         dim = named[axis] if len(named) == len(shape) else None
         given = tuple(map(str, model.coords.get(dim) or ()))

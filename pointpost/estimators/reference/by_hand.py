@@ -39,7 +39,7 @@ def run(
             return _ascent(problem, slope, best, prior, start, steps, rate)
     reason = {
         "em": "EM needs a mixture lesson.",
-        "gradient": "Plain gradient ascent needs a smooth objective, and no parameter tied to others.",
+        "gradient": "Plain gradient ascent needs a smooth objective and untied parameters.",
     }[method]
     return no_fit(problem.layout, Verdict("not-applicable", reason), method)
 

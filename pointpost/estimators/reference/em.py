@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from pointpost.core.data import Array
 from pointpost.core.fit import Fit, Verdict, no_fit, wald
@@ -112,7 +113,7 @@ def finish(problem: LessonProblem, loop: Loop, path: list[Step]) -> Ending:
         newton = np.where(curved, pull / np.abs(information), 0)
         saddle = information[0] < -1e3 * RIDGE
         if newton @ pull < DISTANCE**2 and not saddle:
-            if not curved.all() or information[0] < 0 or here.sums[:, 0].min() < 1e-6 and edge:
+            if not curved.all() or information[0] < 0 or (here.sums[:, 0].min() < 1e-6 and edge):
                 return Ending("not-unique", path, edge or here.state)
             if edge:
                 return Ending("boundary", path, edge)
@@ -146,9 +147,7 @@ def _curvature(problem: LessonProblem, loop: Loop, here: Step) -> tuple[Array, A
     along each direction; and the objective's slope along each.
     """
     steps, (count, width) = loop.steps, here.sums.shape
-    nudges = np.zeros((count, width, count, width))
-    nudges[np.arange(count), :, np.arange(count)] = steps.nudges(here.state, here.sums)
-    nudges = nudges.reshape(count * width, -1)
+    nudges = block_diag(*steps.nudges(here.state, here.sums))
 
     def after(nudge: Array) -> Array:
         step = loop.at(steps.maximise(here.sums + nudge.reshape(count, width)))

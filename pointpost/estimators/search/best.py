@@ -48,8 +48,8 @@ def _search(problem: Problem, prior: bool, jacobian: bool, first: Array | None) 
     f, graph = problem.likelihood.of(prior=prior, jacobian=jacobian), problem.graph
     corners = graph.corners if prior else {}
     starts: list[tuple[Array, Array | None]] = []
-    if jacobian or (pilot := problem.pilot()):  # a nearby problem has already been searched
-        near = mode(problem, prior=prior) if jacobian else mode(pilot, prior=prior)
+    if (nearby := problem if jacobian else problem.pilot()) is not None:
+        near = mode(nearby, prior=prior)
         finalists = [s for s in [near.top, *near.others][:FINALISTS] if s.status == "ok"]
         starts = [(s.x, s.factor) for s in finalists]
     if not starts:

@@ -93,14 +93,14 @@ def climb(
 
         turn, eigenvalues = _whiten(bend.hessian)
         stretch = np.sqrt((turn**2).sum(axis=0))
-        settled = eigenvalues[0] > 0 and 0.3 < stretch.min() and stretch.max() < 3
+        settled = eigenvalues[0] > 0 and stretch.min() > 0.3 and stretch.max() < 3
         smooth = settled and bend.roughness.max() < ROUGH
         cornered = bool((bend.by_value > 1.3 * bend.diagonal)[bend.diagonal > 0.1].any())
         precision, factor = bend.precision(), factor @ turn
         resolution = EPSILON * float(precision @ np.abs(walker.x))
-        if not idle and stretch.max() > 5:
-            if ((stretch > 5) & (precision @ np.abs(factor) > ILL_CONDITIONED / 100)).any():
-                continue  # a step along an unmeasured ridge would go arbitrarily far
+        unmeasured = (stretch > 5) & (precision @ np.abs(factor) > ILL_CONDITIONED / 100)
+        if not idle and unmeasured.any():
+            continue  # a step along an unmeasured ridge would go arbitrarily far
 
         pull = walker.slope @ factor
         decrement = _length(pull)

@@ -43,7 +43,10 @@ def verdict(problem: Problem, mode: Mode, density: str) -> Verdict:
                 "One point of the ridge is shown."
             )
         case _, "start":
-            reason = f"The {density} is zero or undefined at every start. Give an initval that fits the data."
+            reason = (
+                f"The {density} is zero or undefined at every start. "
+                "Give an initval that fits the data."
+            )
         case _, "corner":
             reason = f"The search ended at a corner of the {density}, where it cannot be verified."
         case _:

@@ -23,7 +23,7 @@ from pointpost.models.shared.distributions import log_mixture
 
 
 class _MatrixMap(Op):
-    """A function of each matrix in a stack: `numeric` computes it, and `symbolic` differentiates."""
+    """A function of each matrix in a stack: `numeric` computes it, `symbolic` differentiates."""
 
     __props__ = ()
     numeric: Any

@@ -99,7 +99,7 @@ class Regression(Linear):
         return {"intercept": level, "w": c[..., self.intercept :], "sigma": np.asarray(sigma)}
 
     def best_variance(self, squares: float, n: float) -> float:
-        """The MAP of the noise variance, given the residual sum of squares. Its mode is in sigma."""
+        """The noise variance at the mode in sigma, given the residual sum of squares."""
         return self.sigma**2 if self.sigma else (squares + 2 * self.b) / (n + 2 * self.a + 1)
 
     def noise_log_density(self, squares: float, n: float, variance: float) -> float:
@@ -130,7 +130,10 @@ class Regression(Linear):
         c, squares = _least_squares(*self.weighted(rows))
         reach = np.abs(rows.y) + np.abs(rows.x) @ np.abs(c[self.intercept :])
         if not self.sigma and squares <= ROUNDING**2 * (rows.counts @ reach**2):
-            reason = "The predictors fit the response exactly, so the likelihood grows without limit as sigma shrinks."
+            reason = (
+                "The predictors fit the response exactly, so the likelihood grows without "
+                "limit as sigma shrinks."
+            )
             return Verdict("no-maximum", reason)
         return self.collinear(rows)
 

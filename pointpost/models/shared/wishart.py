@@ -206,6 +206,6 @@ class WishartLesson(Lesson):
                 )
             else:
                 continue
-            reason = f"The covariance is singular, since {cause}{where}, so the likelihood grows without limit."
-            return Verdict("no-maximum", reason)
+            reason = f"The covariance is singular, since {cause}{where}, "
+            return Verdict("no-maximum", reason + "so the likelihood grows without limit.")
         return None
