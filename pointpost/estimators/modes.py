@@ -26,7 +26,7 @@ def mle(problem: Problem, *, start: Point | None = None, steps: int | None = Non
     if judged.status not in ("ok", "boundary") and steps is None:
         flaw = problem.why_no_mle()
         judged = flaw if flaw and flaw.status in ("no-maximum", judged.status) else judged
-    return _fit(problem, found, judged, "Newton")
+    return _fit(problem, found, judged, "Newton", prior=False)
 
 
 def map_estimate(problem: Problem, *, start: Point | None = None, steps: int | None = None) -> Fit:
@@ -35,7 +35,7 @@ def map_estimate(problem: Problem, *, start: Point | None = None, steps: int | N
     if obstacle := problem.obstacle(prior=True):
         return no_fit(problem.layout, obstacle, method)
     found = _chosen(problem, True, start, steps) or posterior_mode(problem)
-    return _fit(problem, found, verdict(problem, found, "posterior density"), method)
+    return _fit(problem, found, verdict(problem, found, "posterior density"), method, prior=True)
 
 
 def stock_find_map(problem: Problem) -> Fit:
@@ -115,7 +115,7 @@ def _chosen(problem: Problem, prior: bool, start: Point | None, steps: int | Non
     return limited_search(problem, prior, x, steps)
 
 
-def _fit(problem: Problem, found: Mode, judged: Verdict, method: str) -> Fit:
+def _fit(problem: Problem, found: Mode, judged: Verdict, method: str, prior: bool) -> Fit:
     top, layout = found.top, problem.layout
     if judged.status == "no-maximum" or top.cause == "start":
         return no_fit(layout, judged, method)
@@ -132,6 +132,8 @@ def _fit(problem: Problem, found: Mode, judged: Verdict, method: str) -> Fit:
         points = np.array([point for _, point in top.trail])
         history = pd.DataFrame(problem.expand(points), columns=layout.labels)
         history.insert(0, "log_likelihood", problem.likelihood.many(points)[0])
+        if prior:
+            history.insert(1, "log_posterior", [value for value, _ in top.trail])
     return Fit(
         layout,
         judged.status,

@@ -21,12 +21,12 @@ class Density:
     size: int
     plan: Array  # see `native`
     row_count: int
-    keep: Any  # the kernel and the arrays whose addresses the plan holds
+    keep: Any  # the arrays whose addresses the plan holds
 
     @classmethod
     def bind(
         cls,
-        kernel: Any,
+        kernel: int,
         shapes: Sequence[tuple[int, ...]],
         blocks: Sequence[Sequence[Array]],
         row_count: int = 0,
@@ -40,9 +40,9 @@ class Density:
             [*head, *(n for array in block for n in (_address(array), *array.shape))]
             for block in blocks
         ]
-        fields = [kernel.address, len(tables), len(tables[0]), 0, 0, 0]
+        fields = [kernel, len(tables), len(tables[0]), 0, 0, 0]
         plan = np.array(fields + [n for table in tables for n in table], dtype=np.int64)
-        return cls(size, plan, row_count, (kernel, blocks))
+        return cls(size, plan, row_count, blocks)
 
     def of(self, *, likelihood: bool = True, prior: bool, jacobian: bool = False) -> "Density":
         """The sum of the chosen terms. The prior and Jacobian count in the first block only."""

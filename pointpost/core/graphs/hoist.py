@@ -25,6 +25,7 @@ from pointpost.core.graphs.program import Program, widened
 
 # PyTensor's stabilising rewrites look for these, as in log(1 - sigmoid(x)), so they stay.
 LITERALS = {-np.inf, -0.5, 0.5, np.inf, *range(-8, 9)}
+DATA = "hoisted data"  # the name of every input
 # An Op from elsewhere may hide its behaviour from `digest`.
 KNOWN_PACKAGES = ("pytensor", "pymc", "pointpost")
 
@@ -68,7 +69,7 @@ def hoist(
         inputs = [_any_size(variable) for variable in lifted]
         rebuilt = _rebuild(outputs, literals | dict(zip(lifted, inputs, strict=True)))
     except (TypeError, ValueError):  # an Op with a graph inside may insist on its exact types
-        inputs = [variable.type() for variable in lifted]
+        inputs = [variable.type(DATA) for variable in lifted]
         rebuilt = _rebuild(outputs, literals | dict(zip(lifted, inputs, strict=True)))
     products = [node for node in toposort(rebuilt) if isinstance(_core(node.op), Dot)]
     designs = {node.inputs[0] for node in products if node.inputs[1].type.broadcastable[-1]}
@@ -91,7 +92,7 @@ def _is_tensor(variable: Variable) -> bool:
 
 def _any_size(variable: Variable) -> Variable:
     shape = tuple(1 if length == 1 else None for length in variable.type.shape)
-    return pt.tensor(dtype=widened(variable.type.dtype), shape=shape)
+    return pt.tensor(DATA, dtype=widened(variable.type.dtype), shape=shape)
 
 
 def _rebuild(outputs: Sequence[Variable], new: dict[Variable, Variable]) -> list[Variable]:

@@ -3,9 +3,9 @@
 import uuid
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
-from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from numba.core.ccallback import CFunc
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch, local_remove_check_parameter
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile.aliasing import add_supervisor_to_fgraph
@@ -24,21 +23,22 @@ from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.rewriting.basic import dfs_rewriter
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.link.numba.cache import compile_numba_function_src
-from pytensor.link.numba.dispatch.basic import numba_funcify
+from pytensor.link.numba.dispatch.basic import numba_njit
 
 from pointpost.core.graphs.hoist import Hoisted, digest
 from pointpost.core.graphs.loops import use_loops
 from pointpost.core.graphs.native import BLOCK_SIGNATURE, add_to, pointer
+from pointpost.core.graphs.translate import statements
 
 BEFORE_FUSION = 47  # in PyTensor's order of rewrites, where fusion begins at 48
 
-LONGEST_TUPLE = 30  # Python builds a longer one from a list, which numba cannot follow
-GENERATORS = ("kernel", "loops", "native", "vector_math")  # the modules that end up in a kernel
-_loaded: dict[str, CFunc] = {}
+BLOCK = "def block(x, gradient, rows, table): return graph(x, gradient, rows, table)"
+GENERATORS = ("kernel", "loops", "native", "translate", "vector_math")  # these shape a kernel
+_loaded: dict[str, Any] = {}
 
 
-def kernel(parameters: Sequence[Variable], hoisted: Hoisted, *, checked: bool) -> CFunc:
-    """The C function `block(x, gradient, rows, table) -> value` for one block of rows.
+def kernel(parameters: Sequence[Variable], hoisted: Hoisted, *, checked: bool) -> int:
+    """The address of the function `block(x, gradient, rows, table) -> value` for a block of rows.
 
     The graph's outputs are the log-likelihood, the log prior and the log Jacobian, then the
     log-likelihood of single rows. `table` holds a switch for each of the first three; then each
@@ -47,30 +47,28 @@ def kernel(parameters: Sequence[Variable], hoisted: Hoisted, *, checked: bool) -
     `checked` data cannot leave the supports, so PyMC's tests for that are removed.
     """
     inputs, terms = [*parameters, *hoisted.inputs], hoisted.outputs
-    graph, source = digest(inputs, terms), _source(parameters, hoisted)
-    key = sha256(f"{graph or uuid.uuid4()} {source} {checked} {_toolchain()}".encode()).hexdigest()
+    graph = digest(inputs, terms)
+    asked = f"{graph or uuid.uuid4()} {hoisted.orders} {checked} {_toolchain()}"
+    key = sha256(asked.encode()).hexdigest()
     if key not in _loaded:
-        names = {
-            "C": numba.carray,
-            "F": numba.farray,
-            "pointer": pointer,
-            "add_to": add_to,
-            "np": np,
-        }
-        names["__name__"] = __name__  # numba imports this when it loads from its cache
-        block = compile_numba_function_src(source, "block", names, cache_key=key)
-        compile_block = numba.cfunc(
-            BLOCK_SIGNATURE, cache=bool(graph and pytensor.config.numba__cache)
+        names: dict[str, Any] = {"__name__": __name__}  # numba imports this to load from its cache
+        block = compile_numba_function_src(BLOCK, "block", names, cache_key=key)
+        build = numba_njit(
+            BLOCK_SIGNATURE,
+            cache=bool(graph and pytensor.config.numba__cache),
+            no_cpython_wrapper=False,
         )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", numba.NumbaWarning)
             warnings.filterwarnings("ignore", "Numba will use object mode")
-            try:  # this succeeds from the cache on disk, with no need to differentiate or rewrite
-                _loaded[key] = compile_block(block)
-            except numba.TypingError:
-                names["graph"] = _translate(inputs, len(parameters), terms, checked)
-                _loaded[key] = compile_block(block)
-    return _loaded[key]
+            with suppress(numba.TypingError):  # from the cache on disk, which needs no `graph`
+                _loaded[key] = build(block)
+            if key not in _loaded:
+                fgraph = _differentiate(inputs, len(parameters), terms, checked)
+                names["graph"] = _graph_function(fgraph, parameters, hoisted)
+                _loaded[key] = build(block)
+    [compiled] = _loaded[key].overloads.values()
+    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
 @cache
@@ -81,8 +79,10 @@ def _toolchain() -> str:
     return f"{own.hexdigest()} {versions} {pytensor.config.numba__fastmath}"
 
 
-def _translate(inputs: list[Variable], count: int, terms: Sequence[Variable], checked: bool) -> Any:
-    """(switches, inputs) -> (value, gradients, rows), as a numba function."""
+def _differentiate(
+    inputs: list[Variable], count: int, terms: Sequence[Variable], checked: bool
+) -> FunctionGraph:
+    """(switches, inputs) -> (value, gradients, rows), rewritten for numba."""
     bounds = local_remove_check_parameter if checked else local_check_parameter_to_ninf_switch
     terms = rewrite_pregrad(rewrite_graph(terms, include=(), custom_rewrite=dfs_rewriter(bounds)))
     switches = [pt.lscalar() for _ in range(3)]
@@ -105,31 +105,29 @@ def _translate(inputs: list[Variable], count: int, terms: Sequence[Variable], ch
     mode = get_mode("NUMBA").register((use_loops, BEFORE_FUSION))
     fgraph = FunctionGraph([*switches, *inputs], [value, *gradients, *terms[3:]], clone=True)
     add_supervisor_to_fgraph(fgraph, [pytensor.In(v) for v in fgraph.inputs])
-    # PyTensor's cache of single operations would add a layer that doubles the time to compile.
-    with pytensor.config.change_flags(numba__cache=False, mode="NUMBA"):
+    with pytensor.config.change_flags(mode="NUMBA"):
         mode.optimizer.rewrite(fgraph)
-        return numba_funcify(fgraph)
+    return fgraph
 
 
-def _source(parameters: Sequence[Variable], hoisted: Hoisted) -> str:
-    """Python for numba, which views the memory that the table names and calls the graph."""
+def _graph_function(fgraph: FunctionGraph, parameters: Sequence[Variable], hoisted: Hoisted) -> Any:
+    """Views the memory that the table names, runs the graph, and adds up what it gives."""
     views, at = [f"C(pointer(address + {8 * i}), (), np.int64)" for i in range(3)], 3
-    orders, rows = ["C"] * len(parameters) + hoisted.orders, len(hoisted.outputs) - 3
+    orders = ["C"] * len(parameters) + hoisted.orders
     for i, variable in enumerate([*parameters, *hoisted.inputs]):
         start = f"x + table[{at}]" if i < len(parameters) else f"table[{at}]"
         shape = "".join(f"table[{at + 1 + axis}], " for axis in range(variable.type.ndim))
         views.append(f"{orders[i]}(pointer({start}), ({shape}), np.{variable.type.dtype})")
         at += 1 + variable.type.ndim
+    names = {"C": numba.carray, "F": numba.farray, "pointer": pointer, "add_to": add_to, "np": np}
+    steps, (value, *sums) = statements(fgraph, views, names)
     lines = [
-        "def block(x, gradient, rows, address):",
+        "def graph(x, gradient, rows, address):",
         f"table = C(pointer(address), ({at},), np.int64)",
-        "views = " + " + ".join(f"({', '.join(some)},)" for some in batched(views, LONGEST_TUPLE)),
-        "try:",
-        "    out = graph(*views)",
-        "except Exception:",
-        "    return np.nan",
-        *(f"gradient = add_to(gradient, out[{1 + i}])" for i in range(len(parameters))),
-        *(f"rows = add_to(rows, out[{1 + len(parameters) + i}])" for i in range(rows)),
-        "return np.asarray(out[0]).item()",
+        *steps,
+        *(f"gradient = add_to(gradient, {part})" for part in sums[: len(parameters)]),
+        *(f"rows = add_to(rows, {part})" for part in sums[len(parameters) :]),
+        f"return np.asarray({value}).item()",
     ]
-    return "\n    ".join(lines)
+    function = compile_numba_function_src("\n    ".join(lines), "graph", names)
+    return numba_njit(function, inline="always")  # or LLVM would optimise all of it twice

@@ -8,11 +8,13 @@ import pytensor.tensor as pt
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
 from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
+from pytensor.graph.traversal import graph_inputs
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.math import Dot
 
 from pointpost.core.graphs import vector_math
+from pointpost.core.graphs.hoist import DATA
 
 
 class Map(Op):
@@ -48,10 +50,10 @@ def _map(op: Map, **_: Any) -> Any:
 
     @numba_njit(fastmath=False)
     def map_array(x: Any) -> Any:
-        source, out = np.ascontiguousarray(x), np.empty(x.shape)
-        flat, target = source.ravel(), out.ravel()
-        for i in range(flat.size):
-            target[i] = function(flat[i])
+        out = np.empty(x.shape)
+        target = out.flat
+        for i, value in enumerate(x.flat):
+            target[i] = function(value)
         return out
 
     return map_array
@@ -89,12 +91,13 @@ _MAPPED = {ps.Exp: "exp", ps.Log: "log", ps.Log1p: "log1p", ps.Tanh: "tanh"}
 @node_rewriter([Elemwise])
 def _map_transcendentals(_: Any, node: Apply) -> list[Variable] | None:
     kind, x = type(node.op.scalar_op), node.inputs[0]
-    if x.type.dtype != "float64" or all(x.type.broadcastable):
+    if kind not in (*_MAPPED, ps.Sigmoid, ps.Softplus) or x.type.dtype != "float64":
+        return None
+    arrays = [v for v in graph_inputs([x]) if v.name == DATA and not all(v.type.broadcastable)]
+    if not arrays or all(x.type.broadcastable):  # too short to repay a function of its own
         return None
     if kind in _MAPPED:
         return [Map(_MAPPED[kind])(x)]
-    if kind not in (ps.Sigmoid, ps.Softplus):
-        return None
     # Written through exp(-|x|), the sigmoid and softplus of x and of -x share one pass.
     negated = x.owner and getattr(x.owner.op, "scalar_op", None) == ps.neg
     small = Map("exp")(-pt.abs(x.owner.inputs[0] if negated else x))

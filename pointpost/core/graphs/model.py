@@ -190,7 +190,7 @@ class ModelGraph:
         return hoist([likelihood, prior, jacobian, *rows], self.values, sources)
 
     @cached_property
-    def _kernel(self) -> Any:
+    def _kernel(self) -> int:
         return kernel(self.values, self._hoisted, checked=self.checked)
 
     @cached_property

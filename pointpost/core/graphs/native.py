@@ -29,12 +29,15 @@ def pointer(_: Any, address: Any) -> Any:
 
 @numba.extending.intrinsic
 def _call(_: Any, *addresses: Any) -> Any:
-    """Call the kernel at the first address with the other four."""
+    """Call the kernel at the first address with the other four. NaN if it raises an error."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         function, *rest = numba.core.cgutils.unpack_tuple(builder, args[0])
-        kind = ir.FunctionType(ir.DoubleType(), [ir.IntType(64)] * 4)
-        return builder.call(builder.inttoptr(function, kind.as_pointer()), rest)
+        types = BLOCK_SIGNATURE.return_type, BLOCK_SIGNATURE.args
+        kind = context.call_conv.get_function_type(*types)
+        callee = builder.inttoptr(function, kind.as_pointer())
+        status, value = context.call_conv.call_function(builder, callee, *types, rest)
+        return builder.select(status.is_ok, value, ir.DoubleType()(np.nan))
 
     return numba.float64(numba.types.StarArgTuple.from_types(addresses)), generate
 

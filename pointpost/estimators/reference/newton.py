@@ -60,11 +60,10 @@ def solve(problem: LessonProblem, objective: Concave, prior: bool) -> Fit:
     points = np.array([point for _, point in path]) @ objective.basis.T
     likelihoods = [height - objective.log_prior(point) for height, point in path]
     fit = replace(fit, log_likelihood=likelihoods[-1])
-    return (
-        fit
-        if problem.in_study
-        else replace(fit, history=history(problem, points, log_likelihood=likelihoods))
-    )
+    if problem.in_study:
+        return fit
+    heights = {"log_posterior": [height for height, _ in path]} if prior else {}
+    return replace(fit, history=history(problem, points, log_likelihood=likelihoods, **heights))
 
 
 def history(problem: LessonProblem, points: Array, **columns: list[float]) -> pd.DataFrame:

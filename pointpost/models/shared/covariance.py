@@ -166,7 +166,7 @@ def gaussian_rows(
 
     def logp(x: Any, shares: Any, mu: Any, root: Any) -> Any:
         mu, root = mu.squeeze(0), root.squeeze(0)
-        z = root.mT @ (x.T - mu[..., None])
+        z = (root[..., None] * (x.T - mu[..., None])[:, :, None]).sum(axis=1)
         constant = _log_determinant(root, order) - pt.constant(order * np.log(2 * np.pi) / 2)
         each = constant[:, None] - (z**2).sum(axis=1) / 2
         return (
