@@ -14,12 +14,14 @@ if TYPE_CHECKING:
     from pointpost.studies.calibration import calibrate
     from pointpost.studies.comparison import compare
     from pointpost.studies.convergence import converge
+    from pointpost.studies.experiment import Experiment, experiment
     from pointpost.studies.problems import lesson, lessons, problem
     from pointpost.studies.results import Calibration, Result, Study, load
 
 __version__ = "0.1.0"
 __all__ = [
     "Calibration",
+    "Experiment",
     "InputError",
     "Page",
     "Result",
@@ -28,6 +30,7 @@ __all__ = [
     "compare",
     "converge",
     "estimator",
+    "experiment",
     "lesson",
     "lessons",
     "load",
@@ -42,6 +45,7 @@ _HOMES = {
     "studies.calibration": ["calibrate"],
     "studies.comparison": ["compare"],
     "studies.convergence": ["converge"],
+    "studies.experiment": ["Experiment", "experiment"],
     "studies.problems": ["lesson", "lessons", "problem"],
     "studies.results": ["Calibration", "Result", "Study", "load"],
 }
