@@ -6,13 +6,13 @@ Matplotlib and ArviZ are imported only when a figure is drawn.
 from typing import TYPE_CHECKING
 
 from pointpost.core.records import Comparison, Growth, Ranks
-from pointpost.reports import calibration, comparison, growth, markup, tabular
+from pointpost.reports import calibration, comparison, growth, markup, tabular, terminal, words
 from pointpost.reports.page import Page
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["Page", "figures", "page", "summary_html"]
+__all__ = ["Page", "figures", "page", "summary_html", "summary_text"]
 
 type Record = Comparison | Growth | Ranks
 
@@ -49,13 +49,30 @@ def page(record: Record) -> Page:
 
 def summary_html(record: Record) -> str:
     """The finding and one table, with no figure, for display in a notebook."""
-    if isinstance(record, Comparison):
-        finding, table, flagged, below = comparison.summary(record)
-    elif isinstance(record, Growth):
-        finding, table, flagged, below = growth.summary(record)
-    else:
-        finding, table, flagged, below = calibration.summary(record)
-    above = markup.block(f"#### {markup.plain(record.run.title)}\n\n{finding}")
-    parts = above + tabular.table(table, flagged=flagged) + markup.block(below)
+    brief, notes = _summary(record), words.bullets(map(markup.plain, record.run.schema.notes))
+    above = markup.block(f"#### {markup.plain(record.run.title)}\n\n{brief.finding}")
+    below = markup.block(f"{brief.caption}\n\n{brief.warnings}\n{notes}")
+    parts = above + tabular.table(brief.table, flagged=brief.flagged) + below
     # The classes keep a notebook's MathJax from reading a `$` in a name as a formula.
     return f'{NOTEBOOK_STYLE}<div class="pointpost tex2jax_ignore mathjax_ignore">{parts}</div>'
+
+
+def summary_text(record: Record) -> str:
+    """The same as plain text, with the numbers behind the finding."""
+    brief, run = _summary(record), record.run
+    parts = [terminal.paragraphs(brief.finding)]
+    if not isinstance(record, Ranks):
+        parts.append(terminal.table(words.measured(record.finding)))
+    if isinstance(record, Comparison):
+        parts += comparison.printed(record)
+    else:
+        parts += [terminal.table(brief.table), terminal.paragraphs(brief.caption)]
+    notes = words.bullets(map(markup.plain, run.schema.notes))
+    parts += [terminal.paragraphs(brief.warnings), terminal.paragraphs(notes)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _summary(record: Record) -> words.Summary:
+    if isinstance(record, Comparison):
+        return comparison.summary(record)
+    return growth.summary(record) if isinstance(record, Growth) else calibration.summary(record)

@@ -16,7 +16,7 @@ TABLED = 8  # parameters of each estimator
 def page(record: Ranks, exhibits: words.Exhibits) -> Page:
     """Finding, one figure an estimator, the summary, and last the model."""
     run = record.run
-    finding, table, flagged, caption = summary(record)
+    finding, table, flagged, caption, _ = summary(record)
     question = f"Do the posteriors mean what they say, with {counted(run.n, 'row')} of data?"
     made = words.opening(run, question, finding)
     made.text(
@@ -39,8 +39,8 @@ def page(record: Ranks, exhibits: words.Exhibits) -> Page:
     return made
 
 
-def summary(record: Ranks) -> tuple[str, pd.DataFrame, list[bool], str]:
-    """For a notebook: the finding, a table, its flagged rows, and what to say beneath."""
+def summary(record: Ranks) -> words.Summary:
+    """Who passes, and the tests with the lowest p-values."""
     roles = cast(record.methods)
     rows = record.summary.loc[record.summary.index.isin(worst(record, TABLED).index)]
     tested = rows["p_value"].notna()
@@ -54,13 +54,14 @@ def summary(record: Ranks) -> tuple[str, pd.DataFrame, list[bool], str]:
             "not ok": rows["flagged"],
         }
     )
+    count = record.summary["parameter"].nunique()
     caption = (
-        "**Tests that the ranks are uniform.** A parameter passes with a p-value above 0.01 "
-        "divided by the number of parameters."
+        "**Tests that the ranks are uniform.** A parameter passes with a p-value above 0.01"
+        + (f" / {count:,}, since {count:,} are tested." if count > 1 else ".")
     )
     if len(rows) < len(record.summary):
         caption += f" Shown: each estimator's {TABLED} lowest."
-    return _finding(record), table, (~rows["passed"].astype(bool)).tolist(), caption
+    return words.Summary(_finding(record), table, (~rows["passed"].astype(bool)).tolist(), caption)
 
 
 def worst(record: Ranks, most: int) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Figures that check a comparison: predictions of the data, the chains, and iterations."""
+"""Figures that check a comparison: predictions of the data, and iterations."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,18 +8,17 @@ from pointpost.core.data import Array
 from pointpost.core.fit import TAILS
 from pointpost.core.records import Comparison, PredictiveCheck
 from pointpost.reports import style
-from pointpost.reports.densities import bulk, density
-from pointpost.reports.names import Role, cast, few, of_all
+from pointpost.reports.densities import bulk, density, filled
+from pointpost.reports.names import KINDS, cast
 from pointpost.reports.panels import Exhibit, Panels, joined, line, no_heights, window
 from pointpost.reports.style import Look
 
 PANELS = 4
 CURVES = 20  # replicated data sets drawn
 BARS = 30  # more values than this read better as a density
-CHAIN_PANELS = 3
-THINNED = 250  # draws a chain: as many as a panel can show
-RANK_REACH = 0.12  # the least half-height of a rank plot, so that chance looks small
+FEW_ROWS = 10
 MARKED_STEPS = 30
+POLISHED = ("mle", "map")  # their history starts wherever `find_MAP` ended, often at the top
 
 
 def predictive(record: Comparison) -> Exhibit | None:
@@ -29,7 +28,7 @@ def predictive(record: Comparison) -> Exhibit | None:
         return None
     role = cast(record.fits).get(record.posterior or "")
     label = "drawn from the posterior" + (role.flag if role else "")
-    panels = Panels(list(checks))
+    panels = Panels(list(checks), height=2.2 if len(checks) < 4 else None)
     for ax, check in zip(panels.axes, checks.values(), strict=True):
         ends = [*bulk(check.replicated), *check.observed]
         low, high = min(ends), max(ends)
@@ -37,6 +36,8 @@ def predictive(record: Comparison) -> Exhibit | None:
             _shares(ax, check, np.arange(len(check.classes)), label)
         elif check.discrete and high - low < BARS:
             _shares(ax, check, np.arange(np.floor(low), np.ceil(high) + 1), label)
+        elif len(check.observed) < FEW_ROWS:
+            _few_rows(ax, check, label)
         else:
             _curves(ax, check, label)
     caption = (
@@ -65,12 +66,24 @@ def _shares(ax: Axes, check: PredictiveCheck, values: Array, label: str) -> None
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
+def _few_rows(ax: Axes, check: PredictiveCheck, label: str) -> None:
+    """Too few for a density: the rows themselves, under all the drawn ones together."""
+    top = filled(ax, check.replicated.ravel(), style.style("posterior") | {"label": label}) or 1
+    floor = np.full(len(check.observed), 0.05 * top)
+    ax.plot(check.observed, floor, "o", color=style.INK, label="observed")
+    ax.set_xlim(window([*check.observed, *bulk(check.replicated, tail=0.01)]))
+    ax.set_ylim(0, 1.1 * top)
+    ax.set_ylabel("density")
+    no_heights(ax)
+
+
 def _curves(ax: Axes, check: PredictiveCheck, label: str) -> None:
-    drawn = np.array([density(values) for values in check.replicated[:CURVES]])[..., ::2]
+    pooled = np.append(check.replicated, check.observed)
+    drawn = np.array([density(values, pooled) for values in check.replicated[:CURVES]])[..., ::2]
     colour = style.colour("posterior")
     ax.plot(drawn[:, 0].T, drawn[:, 1].T, color=colour, linewidth=0.9, alpha=0.35)
     ax.plot([], [], color=colour, linewidth=1.2, label=label)
-    x, height = density(check.observed)
+    x, height = density(check.observed, pooled)
     ax.plot(x, height, color=style.INK, linewidth=2.6, label="observed")
     rug = check.observed[:: 1 + len(check.observed) // 200]
     ax.plot(rug, np.full(len(rug), 0.03), "|", color=style.INK, transform=ax.get_xaxis_transform())
@@ -81,77 +94,20 @@ def _curves(ax: Axes, check: PredictiveCheck, label: str) -> None:
     no_heights(ax)
 
 
-def trace(record: Comparison) -> Exhibit | None:
-    """The path of each chain."""
-    if (found := _chains(record)) is None:
-        return None
-    role, draws, titles = found
-    panels = Panels(titles, height=1.8)
-    steps = np.arange(0, draws.shape[1], 1 + (draws.shape[1] - 1) // THINNED)
-    diverging = record.fits[role.name].diverging
-    divergent = np.array([]) if diverging is None else np.flatnonzero(diverging.any(axis=0))
-    for k, ax in enumerate(panels.axes):
-        for chain, path in enumerate(draws[:, steps, k]):
-            ax.plot(steps, path, color=style.class_colour(chain), linewidth=0.7, alpha=0.8)
-        if len(divergent):
-            look: Look = {
-                "color": style.INK,
-                "label": "divergence",
-                "transform": ax.get_xaxis_transform(),
-            }
-            ax.plot(divergent[:THINNED], np.full(len(divergent[:THINNED]), 0.03), "|", **look)
-        ax.set_ylim(window(draws[:, steps, k].ravel()))
-    caption = (
-        f"**Trace**{role.flag}, one colour a chain, thinned. Chains that have mixed overlap in "
-        "one level band."
-    )
-    return panels.finish(caption + of_all(len(titles), record.run.layout), x="draw")
-
-
-def rank(record: Comparison) -> Exhibit | None:
-    """The chains compared by the ranks of their draws."""
-    if (found := _chains(record)) is None or len(found[1]) < 2:
-        return None
-    role, draws, titles = found
-    panels = Panels(titles, height=1.8)
-    shares = np.linspace(0, 1, 101)
-    for k, ax in enumerate(panels.axes):
-        quantiles = np.quantile(draws[..., k], shares)
-        for chain, path in enumerate(np.sort(draws[..., k])):
-            excess = np.searchsorted(path, quantiles, side="right") / len(path) - shares
-            ax.plot(shares, excess, color=style.class_colour(chain), linewidth=1.4)
-        reach = max(RANK_REACH, *np.abs(ax.get_ylim()))
-        ax.set_ylim(-reach, reach)
-    caption = (
-        f"**Ranks**{role.flag}: each chain's distribution of ranks among all draws, less the "
-        "uniform one. Chains that sample the same posterior stay near 0."
-    )
-    return panels.finish(caption, x="fractional rank", y="Δ ECDF")
-
-
-def _chains(record: Comparison) -> tuple[Role, Array, list[str]] | None:
-    """The first NUTS fit, with the draws and labels of a few parameters that move."""
-    layout = record.run.layout
-    for name, role in cast(record.fits).items():
-        draws = record.fits[name].draws
-        if role.estimator == "nuts" and draws is not None:
-            shown = few(layout, record.finding, CHAIN_PANELS)
-            shown = [i for i in shown if np.isfinite(draws[..., i]).all() and np.ptp(draws[..., i])]
-            return (role, draws[..., shown], [layout.labels[i] for i in shown]) if shown else None
-    return None
-
-
 def climb(record: Comparison) -> Exhibit | None:
     """What each iterative method maximises, step by step."""
     histories = {
         role: history
         for name, role in cast(record.fits).items()
-        if (history := record.fits[name].history) is not None and len(history) > 1
+        if (history := record.fits[name].history) is not None
+        and len(history) > 1
+        and role.name not in POLISHED
+        and (role.estimator in KINDS["mle"] or "log_posterior" in history)
     }
     if not histories:
         return None
     histories = dict(list(histories.items())[:PANELS])
-    panels = Panels([role.label + role.flag for role in histories])
+    panels = Panels([role.label + role.flag for role in histories], height=2.2)
     caption = "**The climb**, from the start to the last step."
     for ax, (role, history) in zip(panels.axes, histories.items(), strict=True):
         objective = "log_posterior" if "log_posterior" in history else "log_likelihood"

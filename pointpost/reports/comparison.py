@@ -5,15 +5,15 @@ import math
 import numpy as np
 import pandas as pd
 
-from pointpost.core.fit import Fit
 from pointpost.core.records import Comparison
-from pointpost.reports import words
+from pointpost.reports import terminal, words
 from pointpost.reports.digits import BLANK, counted, number, plus_minus, to_place, within
 from pointpost.reports.markup import plain
 from pointpost.reports.names import Role, cast, few, of_all
 from pointpost.reports.page import Page
 
 TABLED, ABREAST = 12, 6  # parameters in the tables of estimates, and in each of them
+PAGE_WIDTH, PADDING = 140, 4  # in characters of a table
 QUANTILE_ERROR = 2.7  # a 2.5% quantile's Monte Carlo error, over the mean's, for a Gaussian
 DIAGNOSTICS = {
     "r_hat": ("R-hat", -3),
@@ -40,11 +40,7 @@ def page(record: Comparison, exhibits: words.Exhibits) -> Page:
 
     made.section("Estimates")
     words.show(made, exhibits, "intervals")
-    shown = few(run.layout, record.finding, TABLED)
-    groups = np.array_split(shown, math.ceil(len(shown) / ABREAST)) if shown else []
-    for group in groups:
-        table, flagged = estimates(record, group.tolist())
-        made.table(table, about_estimates(record, shown) if group is groups[0] else "", 4, flagged)
+    _numbers(made, record)
     _verdicts(made, record)
 
     words.model(made, run)
@@ -72,19 +68,30 @@ def page(record: Comparison, exhibits: words.Exhibits) -> Page:
     return made
 
 
-def summary(record: Comparison) -> tuple[str, pd.DataFrame, list[bool], str]:
-    """For a notebook: the finding, a table, its flagged rows, and what to say beneath."""
+def summary(record: Comparison) -> words.Summary:
+    """The finding, the estimates of a few parameters, and the fits that are not `ok`."""
     shown = few(record.run.layout, record.finding, ABREAST)
-    below = about_estimates(record, shown) + "\n\n" + words.bullets(_flags(record))
-    return words.verdict(record.finding), *estimates(record, shown), below
+    table, flagged = estimates(record, shown)
+    caption, warnings = about_estimates(record, shown), words.bullets(_flags(record))
+    return words.Summary(words.verdict(record.finding), table, flagged, caption, warnings)
+
+
+def printed(record: Comparison) -> list[str]:
+    """For a terminal: as many parameters as fit its width, and a line on the rest."""
+    layout = record.run.layout
+    for most in range(ABREAST, 0, -1):
+        shown = few(layout, record.finding, most)
+        text = terminal.table(estimates(record, shown)[0])
+        if max(map(len, text.splitlines())) <= terminal.WIDTH:
+            break
+    return [text, terminal.paragraphs(of_all(len(shown), layout))]
 
 
 def estimates(record: Comparison, shown: list[int]) -> tuple[pd.DataFrame, list[bool]]:
     """One row an estimator and one column a parameter, and which rows are not `ok`."""
     roles = cast(record.fits).values()
     rows = [
-        [role.label, role.status, *(_estimate(record.fits[role.name], role, i) for i in shown)]
-        for role in roles
+        [role.label, role.status, *(_estimate(record, role, i) for i in shown)] for role in roles
     ]
     flagged = [role.status != "ok" for role in roles]
     if record.run.truth is not None:
@@ -103,8 +110,29 @@ def about_estimates(record: Comparison, shown: list[int]) -> str:
     )
 
 
-def _estimate(fit: Fit, role: Role, i: int) -> str:
+def _numbers(made: Page, record: Comparison) -> None:
+    """The estimates, in as many tables as it takes for each to fit the page."""
+    if not (shown := few(record.run.layout, record.finding, TABLED)):
+        return
+    table, flagged = estimates(record, shown)
+    widths = [
+        PADDING + max(len(line) for cell in column for line in cell.splitlines() or [""])
+        for _, column in table.items()
+    ]
+    abreast = np.clip((PAGE_WIDTH - sum(widths[:2])) // max(widths[2:]), 1, ABREAST)
+    groups = np.array_split(np.arange(len(shown)) + 2, math.ceil(len(shown) / abreast))
+    for k, group in enumerate(groups):
+        caption = "" if k else about_estimates(record, shown)
+        made.table(table.iloc[:, [0, 1, *group]], caption, flagged=flagged)
+
+
+def _estimate(record: Comparison, role: Role, i: int) -> str:
+    fit = record.fits[role.name]
     estimate, sd, lower, upper = fit.values[:, i]
+    if not sd > 0:  # four digits, or as many more as it takes to compare it with the others
+        sds = [other.sd[i] for other in record.fits.values() if other.sd[i] > 0]
+        fine = min(sds, default=math.inf) / 100
+        return within(estimate, fine) if fine < abs(estimate) / 1e4 else number(estimate)
     error, end_error = sd / 100, sd / 10  # finer digits of an exact answer would mean nothing
     if fit.draws is not None and role.estimator != "reference-posterior":
         ess = fit.diagnostics.get("ess", math.nan)

@@ -16,34 +16,49 @@ from pointpost.reports.style import Look
 GRID = 128
 FEWEST = 5  # draws that a density can be made from
 TAIL = 6.0  # on the scale of `density`: about 400 interquartile ranges
-CROWDED = 0.11  # on that scale, a tenth of the draws lie this near an edge of the support
+CROWDED = 0.4  # the span of the first 4% of draws over that of the next 16%: 0.25 at a level edge
 
 
-def density(draws: Array) -> Array:
+def density(draws: Array, like: Array | None = None) -> Array:
     """(2, GRID): places and heights of ArviZ's kernel estimate. NaN where there is no spread.
 
     It is made on the scale z = asinh((x − median) / spread), which is nearly linear over the bulk
-    and logarithmic in the tails. So neither the units nor a few wild draws matter.
+    and logarithmic in the tails. So neither the units nor a few wild draws matter. A small sample
+    can take that scale, and the edges of its support, from a larger one that it is `like`.
     """
     finite = draws[np.isfinite(draws)].astype(float)
-    if finite.size < FEWEST:
+    guide = finite if like is None else like[np.isfinite(like)]
+    if finite.size < FEWEST or not np.ptp(finite):
         return np.full((2, GRID), np.nan)
-    low, centre, high = np.quantile(finite, [0.25, 0.5, 0.75])
+    low, centre, high = np.quantile(guide, [0.25, 0.5, 0.75])
     spread = 2 * (high - low)
     if spread <= 1e-13 * abs(centre):
         return np.full((2, GRID), np.nan)
-    z = np.arcsinh((finite - centre) / spread)
-    kept = z[np.abs(z) < TAIL]
-    grid, heights, _ = array_stats.kde(kept, grid_len=GRID, bw="scott", custom_lims=_ends(kept))
-    stretch = spread * np.cosh(grid)
-    return np.array([centre + spread * np.sinh(grid), heights / stretch * kept.size / z.size])
 
+    def scaled(x: Array) -> Array:
+        z = np.arcsinh((x - centre) / spread)
+        return np.asarray(z[np.abs(z) < TAIL])
 
-def _ends(z: Array) -> list[float]:
-    """Where a density ends: at once where draws crowd against an edge, or else after fading out."""
-    least, low, high, most = np.quantile(z, [0, 0.1, 0.9, 1])
+    z = scaled(finite)
+    if z.size < FEWEST or not np.ptp(z):
+        return np.full((2, GRID), np.nan)
     fade = 2.5 * z.std() * z.size**-0.2  # some bandwidths
-    return [least - fade * (low - least > CROWDED), most + fade * (most - high > CROWDED)]
+    whole = scaled(guide)
+    at_edge = [_crowded(whole), _crowded(-whole)]
+    if like is not None:  # sets that follow the same predictors crowd anywhere: only 0 is an edge
+        at_edge = [at_edge[0] and 0 <= guide.min() < 0.1 * centre, False]
+    ends = [whole.min() - fade * (not at_edge[0]), whole.max() + fade * (not at_edge[1])]
+    grid, heights, _ = array_stats.kde(z, grid_len=GRID, bw="scott", custom_lims=ends)
+    x, stretch = centre + spread * np.sinh(grid), spread * np.cosh(grid)
+    if guide.min() >= 0:  # the fading must not reach a negative variance, or a probability above 1
+        x = x.clip(0, 1 if guide.max() <= 1 else None)
+    return np.array([x, heights / stretch * z.size / finite.size])
+
+
+def _crowded(z: Array) -> bool:
+    """Whether the lowest draws press against an edge, and do not thin out as a tail does."""
+    least, near, far = np.quantile(z, [0, 0.04, 0.2])
+    return bool(near - least <= CROWDED * (far - near))
 
 
 def bulk(draws: Array, tail: float = 0.003) -> list[float]:

@@ -4,6 +4,7 @@ import math
 
 BLANK = "–"
 MOST_DIGITS = 15  # all that a float holds
+ROUNDING = 1e-7  # an error below this share of its value comes from arithmetic, not from chance
 FIXED = range(-4, 9)  # the powers of ten that are written out in full
 
 
@@ -24,10 +25,13 @@ def within(value: float, error: float) -> str:
 
 def plus_minus(value: float, error: float) -> str:
     """A value with its error, such as "0.31 ± 0.02"."""
-    if not (math.isfinite(value) and math.isfinite(error) and error > 0):
+    if not (math.isfinite(value) and math.isfinite(error) and error > ROUNDING * abs(value)):
         return number(value, 3)
     error = float(f"{error:.0e}")
-    return f"{within(value, error)} ± {within(error, error)}"
+    shown, spread = within(value, error), within(error, error)
+    if "e" not in shown and error < 1 and abs(value) >= error:  # "0.00074 ± 0.00007", not 7e−5
+        spread = f"{error:.{-_power(error)}f}"
+    return f"{shown} ± {spread}"
 
 
 def to_place(value: float, place: int) -> str:

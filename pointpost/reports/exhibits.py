@@ -1,11 +1,13 @@
 """Which figures each kind of record has, by name. One that does not apply is left out."""
 
+import warnings
+
 import numpy as np
 from arviz_plots import plot_ecdf_pit
 
 from pointpost.core.fit import Z
 from pointpost.core.records import Comparison, Growth, Ranks
-from pointpost.reports import checks, posteriors, scenes, style
+from pointpost.reports import chains, checks, posteriors, scenes, style
 from pointpost.reports.calibration import p_value, worst
 from pointpost.reports.densities import by_panel, collection
 from pointpost.reports.markup import plain
@@ -16,7 +18,7 @@ from pointpost.reports.trends import Trends
 OF_A_COMPARISON = (
     *(posteriors.posterior, scenes.fit, scenes.uncertainty, posteriors.coefficients),
     *(posteriors.intervals, posteriors.prior),
-    *(checks.predictive, checks.climb, checks.trace, checks.rank),
+    *(checks.predictive, checks.climb, chains.trace, chains.rank),
 )
 OF_A_STUDY = (
     *(Trends.measures, Trends.estimates, Trends.narrowing),
@@ -27,7 +29,8 @@ RANK_PANELS = 6
 
 def draw(record: Comparison | Growth | Ranks) -> dict[str, Exhibit]:
     """Every figure of the record's report, with its caption."""
-    with style.styled():
+    with style.styled(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=FutureWarning, module="arviz")  # from xarray
         if isinstance(record, Comparison):
             made = {figure.__name__: figure(record) for figure in OF_A_COMPARISON}
         elif isinstance(record, Growth):

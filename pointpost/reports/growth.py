@@ -8,15 +8,17 @@ import pandas as pd
 from pointpost.core.fit import SOUND
 from pointpost.core.records import Growth, Ranks
 from pointpost.reports import words
-from pointpost.reports.digits import counted, plus_minus
+from pointpost.reports.digits import BLANK, counted, plus_minus, within
 from pointpost.reports.markup import plain
-from pointpost.reports.names import cast, few, of_all
+from pointpost.reports.names import cast, few, leading, of_all
 from pointpost.reports.page import Page
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TABLED = 3  # parameters in the summary
+FEW_ESTIMATORS = 4
+FIT = ["estimator", "n", "replicate"]  # the columns that tell one fit from another
 
 
 def page(record: Growth, exhibits: words.Exhibits, frames: Iterable[tuple[str, "Figure"]]) -> Page:
@@ -44,19 +46,19 @@ def page(record: Growth, exhibits: words.Exhibits, frames: Iterable[tuple[str, "
         words.show(made, exhibits, "error", "gaps", "coverage")
 
     made.section("Summary")
-    _, table, flagged, caption = summary(record)
+    _, table, flagged, caption, _ = summary(record)
     made.table(table, caption, flagged=flagged)
-    if record.summary["n"].nunique() > 1:
-        table, flagged = _rows(record, record.summary)
-        made.table(table, "The same at every size", flagged=flagged, folded=True)
+    if len(every := _rows(record, record.summary)) > len(table):
+        title = "The same for every estimator and size"
+        made.table(every, title, flagged=every["failed"] > 0, folded=True)
     failures(made, record)
     words.model(made, run)
     words.provenance(made, run)
     return made
 
 
-def summary(record: Growth) -> tuple[str, pd.DataFrame, list[bool], str]:
-    """For a notebook: the finding, a table, its flagged rows, and what to say beneath."""
+def summary(record: Growth) -> words.Summary:
+    """The finding, and one MLE, one MAP and one posterior at the largest size."""
     largest = record.summary["n"].max()
     caption = f"**At n = {largest:,}**"
     if record.run.truth is None:
@@ -66,38 +68,59 @@ def summary(record: Growth) -> tuple[str, pd.DataFrame, list[bool], str]:
             ", ± the Monte Carlo error. Coverage is of 95% intervals: Wald for modes, central "
             "credible for posteriors." + of_all(TABLED, record.run.layout)
         )
-    table, flagged = _rows(record, record.summary[record.summary["n"] == largest])
-    return words.verdict(record.finding), table, flagged, caption
+    rows = record.summary[record.summary["n"] == largest]
+    table = _rows(record, rows[rows["estimator"].isin(_compared(record))])
+    doubts = [
+        f"**{plain(row['estimator'])}**: `{row['verdict']}` in {row['fits']} fits, "
+        f"at n = {row['at n']}."
+        for row in _not_ok(record)
+    ]
+    flagged = (table["failed"] > 0).tolist()
+    finding = words.verdict(record.finding)
+    return words.Summary(finding, table, flagged, caption, words.bullets(doubts))
 
 
 def failures(made: Page, record: Growth | Ranks) -> None:
-    """Count the fits that are not `ok`, by estimator and verdict, with one reason for each."""
-    fits = record.table.drop_duplicates(["estimator", "n", "replicate"])
-    totals, roles = fits["estimator"].value_counts(), cast(record.methods)
-    poor = fits[fits["status"] != "ok"]
-    if poor.empty:
-        made.text(f"Every fit is `ok`, of {counted(len(fits), 'fit')} in all.")
+    """Count the fits that are not `ok`."""
+    if not (rows := _not_ok(record)):
+        count = len(record.table.drop_duplicates(FIT))
+        made.text(f"Every fit is `ok`, of {counted(count, 'fit')} in all.")
         return
-    rows = [
-        {
-            "estimator": roles[str(name)].label,
-            "verdict": status,
-            "fits": f"{len(group):,} of {totals[str(name)]:,}",
-            "at n": ", ".join(f"{n}" for n in sorted(group["n"].unique())),
-            "the first one's reason": group["reason"].iloc[0],
-        }
-        for (name, status), group in poor.groupby(["estimator", "status"], sort=False)
-    ]
     caption = "**Fits that are not `ok`.** None was drawn again."
     if isinstance(record, Growth):
         caption += " One on the boundary counts as a fit; the others are left out of the averages."
     made.table(pd.DataFrame(rows), caption, flagged=[row["verdict"] not in SOUND for row in rows])
 
 
-def _rows(record: Growth, source: pd.DataFrame) -> tuple[pd.DataFrame, list[bool]]:
+def _not_ok(record: Growth | Ranks) -> list[dict[str, str]]:
+    """By estimator and verdict, with one reason for each."""
+    fits = record.table.drop_duplicates(FIT)
+    totals, roles = fits["estimator"].value_counts(), cast(record.methods)
+    groups = fits[fits["status"] != "ok"].groupby(["estimator", "status"], sort=False)
+    return [
+        {
+            "estimator": roles[str(name)].label,
+            "verdict": str(status),
+            "fits": f"{len(group):,} of {totals[str(name)]:,}",
+            "at n": ", ".join(f"{n}" for n in sorted(group["n"].unique())),
+            "the first one's reason": group["reason"].iloc[0],
+        }
+        for (name, status), group in groups
+    ]
+
+
+def _compared(record: Growth) -> list[str]:
+    """Of many estimators, those that stand for the three answers, and any that the user named."""
+    roles = cast(record.methods).values()
+    leads = leading(roles, record.posterior).values()
+    many = len(roles) > FEW_ESTIMATORS
+    return [r.name for r in roles if not many or r in leads or r.name != r.estimator]
+
+
+def _rows(record: Growth, source: pd.DataFrame) -> pd.DataFrame:
     layout, roles = record.run.layout, cast(record.methods)
     known = record.run.truth is not None
-    labels = [layout.labels[i] for i in few(layout, record.finding, TABLED if known else 1)]
+    labels = [layout.labels[i] for i in few(layout, record.finding, TABLED)]
     source = source[source["parameter"].isin(labels)]
     source = source.sort_values(
         "parameter", key=lambda names: names.map(labels.index), kind="stable"
@@ -107,7 +130,16 @@ def _rows(record: Growth, source: pd.DataFrame) -> tuple[pd.DataFrame, list[bool
     if known:
         for column, title in [("bias", "bias"), ("rmse", "RMSE"), ("coverage", "coverage")]:
             table[title] = list(map(plus_minus, source[column], source[f"{column}_mcse"]))
-    return table if known else table.drop(columns="parameter"), (source["failed"] > 0).tolist()
+    else:
+        first = record.table[(record.table["n"] == record.run.n) & (record.table["replicate"] == 0)]
+        sd = first.groupby("parameter")["sd"].median()
+        table["fit to all rows"] = [
+            within(record.full_fit[name][layout.labels.index(label)], sd[label] / 10)
+            if name in record.full_fit
+            else BLANK
+            for name, label in zip(source["estimator"], source["parameter"], strict=True)
+        ]
+    return table
 
 
 def _answers(record: Growth) -> str:

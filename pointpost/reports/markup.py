@@ -5,10 +5,11 @@ import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
-from xml.etree.ElementTree import tostring
+from xml.etree.ElementTree import Element, tostring
 
 from latex2mathml.converter import convert_to_element
 from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from pygments import highlight
 from pygments.formatters.html import HtmlFormatter
@@ -17,6 +18,9 @@ from pygments.util import ClassNotFound
 
 from pointpost.core.errors import InputError
 
+HYPHEN_FOR_MINUS = re.compile(r"(?<=[\s(\[=])-(?=\d)")
+JOINED = ("text_special", "code_inline", "math_inline", "strong_close", "em_close")
+DISPLAYED = re.compile(r"```.*?```|(\$\$(?:(?!\n\s*\n).)*?\$\$)", re.DOTALL)
 PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 
 
@@ -27,12 +31,17 @@ def plain(text: object) -> str:
 
 def block(markdown: str) -> str:
     """Paragraphs, lists and display formulas."""
-    return str(_parser().render(markdown))
+    return str(_parser().render(DISPLAYED.sub(_on_one_line, markdown)))
 
 
 def inline(markdown: str) -> str:
     """One run of text, with no paragraph around it."""
     return str(_parser().renderInline(markdown))
+
+
+def words(markdown: str) -> str:
+    """One run of text without its markup."""
+    return html.unescape(re.sub("<[^>]*>", "", inline(markdown)))
 
 
 def coloured(source: str, language: str) -> str:
@@ -44,6 +53,11 @@ def coloured(source: str, language: str) -> str:
     return str(highlight(source, lexer, HtmlFormatter(nowrap=True)))
 
 
+def _on_one_line(found: re.Match[str]) -> str:
+    """A formula's second line may start with a minus, which Markdown would take for a list."""
+    return found[0].replace("\n", " ") if found[1] else found[0]
+
+
 def _formula(latex: str, options: Mapping[str, Any]) -> str:
     display = "block" if options["display_mode"] else "inline"
     try:
@@ -53,10 +67,35 @@ def _formula(latex: str, options: Mapping[str, Any]) -> str:
     # latex2mathml's own serialiser unescapes everything, so \text{<b>} would become markup.
     for element in tree.iter():
         element.text = element.text and html.unescape(element.text)
-        if element.tag == "mi" and len(element.text or "") > 1:
-            element.set("class", "function")  # log, exp: browsers leave no space around them
+        if element.tag in ("mi", "mo"):
+            _space(element, latex)
     del tree.attrib["xmlns"]
     return tostring(tree, encoding="unicode")
+
+
+def _space(element: Element, latex: str) -> None:
+    """Space a symbol as TeX would, where latex2mathml and the browser do not."""
+    text = element.text or ""
+    if text == r"\arg":
+        element.text = "arg"
+    elif text.startswith("\\") and len(text) > 1:
+        raise InputError(f"The formula {latex!r} has an unknown command, {text}.")
+    if text == "~":
+        element.tag, element.text = "mo", "∼"
+    elif text in ("|", "‖"):
+        element.attrib.update(lspace="0", rspace="0")
+    elif element.tag == "mi" and len(text) > 1:
+        element.set("class", "function")  # log, exp
+
+
+def _minus_signs(state: StateCore) -> None:
+    """Write negative numbers in prose as tables and axes do."""
+    for token in state.tokens:
+        for i, child in enumerate(children := token.children or []):
+            if child.type == "text":
+                # "$n$-1" and "`x`-1" hold a hyphen, so the start of a run counts only after a gap.
+                before = "x" if i and children[i - 1].type in JOINED else " "
+                child.content = HYPHEN_FOR_MINUS.sub("−", before + child.content)[1:]
 
 
 @cache
@@ -64,6 +103,7 @@ def _parser() -> MarkdownIt:
     options = {"html": False, "highlight": lambda code, language, _: coloured(code, language)}
     parser = MarkdownIt("commonmark", options).enable("table")
     parser.disable("image")  # it would be fetched from outside the file
+    parser.core.ruler.before("text_join", "minus", _minus_signs)  # what `plain` escaped is spared
     return parser.use(
         dollarmath_plugin,
         renderer=_formula,

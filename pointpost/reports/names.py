@@ -6,8 +6,9 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
+from pointpost.core.data import Array
 from pointpost.core.fit import Fit
-from pointpost.core.layout import Layout
+from pointpost.core.layout import Layout, Variable
 from pointpost.core.records import Finding, Method
 
 LABELS = {
@@ -96,13 +97,22 @@ def few(layout: Layout, finding: Finding, most: int) -> list[int]:
     """
     judged = layout.judged
     named = [m.parameter for m in finding.measures.values() if m.parameter in layout.labels]
+    fresh = judged[~np.concatenate([_implied(variable) for variable in layout.variables])[judged]]
     queues = [
-        judged[(judged >= part.start) & (judged < part.stop)][:most].tolist()
+        fresh[(fresh >= part.start) & (fresh < part.stop)][:most].tolist()
         for part in layout.slices.values()
     ]
     in_turn = (i for i in chain.from_iterable(zip_longest(*queues)) if i is not None)
     first = [layout.labels.index(str(name)) for name in named]
-    return sorted(list(dict.fromkeys([*first, *in_turn]))[:most])
+    return sorted(list(dict.fromkeys([*first, *in_turn, *judged[:most].tolist()]))[:most])
+
+
+def _implied(variable: Variable) -> Array:
+    """Flat mask of the entries that say nothing new: the last of weights that sum to one."""
+    mask = np.zeros(variable.shape, dtype=bool)
+    if variable.simplex:
+        mask[..., -1] = True
+    return mask.ravel()
 
 
 def of_all(shown: int, layout: Layout) -> str:

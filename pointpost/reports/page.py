@@ -1,7 +1,6 @@
 """A page of text, formulas, figures, tables, sliders and exercises, in one HTML file."""
 
 import html
-import re
 from collections.abc import Iterable
 from importlib.resources import files
 from inspect import cleandoc
@@ -221,4 +220,4 @@ def _caption(caption: str) -> str:
 
 def _description(markdown: str) -> str:
     """The words of a caption, for a screen reader."""
-    return html.unescape(re.sub("<[^>]*>", "", markup.inline(cleandoc(markdown))))
+    return markup.words(cleandoc(markdown))

@@ -5,6 +5,7 @@ instead, which draws each figure twice and would double the time that a page tak
 """
 
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,7 @@ from pointpost.reports.names import Role
 from pointpost.reports.style import Look
 
 CHARACTER = 0.092  # inches, of 11-point text
+BOLD_CHARACTER = 0.118  # of a title
 LINE = 0.26  # inches, of a row of the legend
 RING: Look = {"color": style.INK, "marker": "o", "fillstyle": "none", "ms": 13, "ls": "none"}
 REACH = 1.0  # widths of a window that it may grow on each side, to take in an estimate
@@ -45,9 +47,8 @@ class Panels:
         self.height = height or (3.0 if count == 1 else 2.2 if self.rows == 1 else 1.7)
         self.figure = style.StyledFigure()
         self.axes: list[Axes] = [self.figure.add_axes((0, 0, 1, 1)) for _ in titles]
-        room = int(self.width / self.columns / (1.45 * CHARACTER))
-        for ax, title in zip(self.axes, titles, strict=True):
-            ax.set_title(style.literal(title, room), y=1)  # a given y is not searched for
+        self.titles = titles
+        for ax in self.axes:
             for axis in (ax.xaxis, ax.yaxis):
                 axis.set_major_locator(MaxNLocator(int(self.height) + 3, steps=[1, 2, 5, 10]))
                 axis.set_major_formatter(PlainTicks())
@@ -67,10 +68,9 @@ class Panels:
         inner = 0.3 * any(ax.get_ylabel() for ax in self.axes[1 : self.columns])
         overhang = max(_longest_tick(ax.xaxis) for ax in self.axes) * CHARACTER / 2 + 0.05
         left, right = max(ticks[0] + label + 0.1, overhang), max(0.25, overhang)
-        gap = max(ticks[1:], default=0) + inner + 0.25
+        gap = max(max(ticks[1:], default=0) + inner + 0.25, min(2 * overhang, 0.7))
         width = (self.width - left - right - gap * (self.columns - 1)) / self.columns
-        above = 0.4 if any(ax.get_title("left") for ax in self.axes) else 0.15
-        pitch = above + self.height + 0.4
+        pitch = self._titles(width + 0.2) + self.height + 0.4
         below = 0.25 * any(ax.get_xlabel() for ax in self.axes)
         total = self._legend() + self.rows * pitch + below
         self.figure.set_size_inches(self.width, total)
@@ -83,6 +83,20 @@ class Panels:
             ax.yaxis.set_label_coords(-(ticks[column] + 0.04) / width, 0.5)
             _thin_ticks(ax, width)
         return Exhibit(self.figure, caption)
+
+    def _titles(self, width: float) -> float:
+        """Add the titles, on two small lines if one is too long. Return their height in inches."""
+        long = max(map(len, self.titles)) * BOLD_CHARACTER > width
+        size = 10.5 if long else 13
+        room = max(int(width / BOLD_CHARACTER * 13 / size), 8)
+        tallest = 0
+        for ax, title in zip(self.axes, self.titles, strict=True):
+            first, *rest = textwrap.wrap(title, room) or [""]
+            parts = filter(None, [first, title[len(first) :].strip() if rest else ""])
+            lines = [style.literal(part, room) for part in parts]
+            ax.set_title("\n".join(lines), y=1, size=size)  # a given y is not searched for
+            tallest = max(tallest, len(lines))
+        return 0.15 + 0.22 * tallest
 
     def _legend(self) -> float:
         """Add the legend, and return its height in inches."""
@@ -185,9 +199,10 @@ def size_axis(ax: Axes, sizes: Sequence[int]) -> None:
     ax.xaxis.set_major_formatter(PlainTicks())
 
 
-def log_heights(ax: Axes, values: Array) -> None:
-    """A logarithmic vertical axis around positive `values`."""
-    low, high = values.min() / 1.6, values.max() * 1.6
+def log_heights(ax: Axes, values: Array, beneath: float) -> None:
+    """A logarithmic vertical axis around positive `values`, with a share left free `beneath`."""
+    low, high = values.min() / 1.2, values.max() * 1.3
+    low /= (high / low) ** beneath
     ax.set_ylim(low, high)
     ax.set_yscale("log")
     steps = (1,) if high > 200 * low else (1, 3) if high > 15 * low else (1, 2, 5)

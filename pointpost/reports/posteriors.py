@@ -25,6 +25,7 @@ from pointpost.reports.style import Look
 
 PANELS = 6
 COEFFICIENTS = 16
+UNLIKE = 10  # a ratio of two columns' spreads
 PRIOR_REACH = 3  # posterior ranges on each side; further out the posterior would be a spike
 
 
@@ -68,7 +69,7 @@ def prior(record: Comparison) -> Exhibit | None:
     if draws is None or record.prior_draws is None or not shown:
         return None
     role = cast(record.fits)[str(record.posterior)]
-    panels = Panels(titles)
+    panels = Panels(titles, height=2.2 if len(titles) < 4 else None)
     for ax, i in zip(panels.axes, shown, strict=True):
         before = filled(ax, record.prior_draws[:, i], style.style("prior") | {"label": "prior"})
         after = filled(ax, draws[..., i], line(role))
@@ -121,7 +122,8 @@ def coefficients(record: Comparison) -> Exhibit | None:
     shown = weights[:COEFFICIENTS]
     panels = Panels([""], height=max(0.14 * len(roles) + 0.06, 0.3) * len(shown) + 0.3)
     ax, rows = panels.axes[0], np.arange(len(shown))
-    values = {kind: record.fits[role.name].values[:, shown] for kind, role in roles.items()}
+    units = _units(record, shown - where.start)
+    values = {kind: record.fits[role.name].values[:, shown] * units for kind, role in roles.items()}
     trusted = [v for kind, v in values.items() if roles[kind].status == "ok"] or values.values()
     core = np.ravel([v[[0, 2, 3]] for v in trusted])
     ax.set_xlim(window([0, *core], np.ravel([v[0] for v in values.values()])))
@@ -132,7 +134,7 @@ def coefficients(record: Comparison) -> Exhibit | None:
         _bars(ax, values[kind], rows + offsets[kind], points(role))
     if record.run.truth is not None:
         tick: Look = truth() | {"linestyle": "solid"}
-        ax.vlines(record.run.truth[shown], rows - 0.45, rows + 0.45, **tick)
+        ax.vlines(record.run.truth[shown] * units, rows - 0.45, rows + 0.45, **tick)
     caption = "**The coefficients**, with 95% intervals where they are defined."
     if "map" in roles and (zero := values["map"][0] == 0).any():
         ax.plot(np.zeros(zero.sum()), rows[zero] + offsets["map"], label="exactly 0", **RING)
@@ -140,7 +142,18 @@ def coefficients(record: Comparison) -> Exhibit | None:
         caption += _sparsity(record, roles, weights)
     if len(shown) < len(weights):
         caption += f" Shown: the first {len(shown)} of {len(weights):,}; see `estimates.csv`."
-    return panels.finish(caption, x="coefficient")
+    scaled = " × its column's standard deviation" * bool((units != 1).any())
+    return panels.finish(caption, x="coefficient" + scaled)
+
+
+def _units(record: Comparison, entries: Array) -> Array:
+    """Ones, or the columns' standard deviations where they are too unlike to share an axis."""
+    if record.rows is not None and record.rows.x.size:
+        x = record.rows.x
+        spreads = np.array([x[:, entry % x.shape[1]].std() for entry in entries])
+        if 0 < UNLIKE * spreads.min() < spreads.max():
+            return spreads
+    return np.ones(len(entries))
 
 
 def _sparsity(record: Comparison, roles: dict[str, Role], weights: Array) -> str:

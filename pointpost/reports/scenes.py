@@ -37,7 +37,10 @@ def fit(record: Comparison) -> Exhibit | None:
     else:
         exhibit = _probabilities(record, scene, roles)
     if len(record.run.schema.columns) > len(scene.columns):
-        return Exhibit(exhibit.figure, exhibit.caption + " Other columns are held at their means.")
+        others = " Other columns are held at their means"
+        if record.run.family == "regression":
+            others += ", and their fitted effect is taken out of the data"
+        return Exhibit(exhibit.figure, f"{exhibit.caption}{others}.")
     return exhibit
 
 
@@ -85,7 +88,7 @@ def _probabilities(record: Comparison, scene: Scene, roles: list[Role]) -> Exhib
     mixture = record.run.family == "mixture"
     x, rows = scene.axes[0], _thinned(len(scene.points))
     if len(scene.outputs) == 2 and not mixture:
-        panels, height = Panels([""]), f"P({scene.outputs[1]})"
+        panels, height = Panels([""]), f"P({record.run.schema.response} = {scene.outputs[1]})"
         ax = panels.axes[0]
         ax.plot(scene.points[rows, 0], scene.response[rows], "|", color=style.SOFT, markersize=11)
         for role in reversed(roles):
@@ -121,8 +124,9 @@ def _components(scene: Scene, roles: list[Role]) -> Exhibit:
         ax.stairs(heights, edges, fill=True, color=style.RULE, label="data")
         for k, part in enumerate(parts.T[:NAMED]):
             ax.plot(x, part, color=style.class_colour(k), label=f"component {k}")
-        ax.plot(x, parts.sum(axis=1), color=style.INK, linewidth=1.3, label="their sum")
-        ax.set_ylim(0, 1.35 * heights.max() or 1)
+        ax.plot(x, parts.sum(axis=1), color=style.INK, linewidth=1.3, zorder=1.9, label="their sum")
+        peak = np.clip(np.nan_to_num(parts).sum(axis=1).max(), heights.max(), 2.5 * heights.max())
+        ax.set_ylim(0, 1.1 * peak or 1)
         if counts:
             ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     caption = "**The fitted mixture** over the data. Each component is scaled by its weight."
@@ -223,7 +227,10 @@ def _about_band(scene: Scene, roles: list[Role], what: str) -> str:
 
 
 def _name(record: Comparison, scene: Scene, k: int) -> str:
-    return f"component {k}" if record.run.family == "mixture" else style.literal(scene.outputs[k])
+    if record.run.family == "mixture":
+        return f"component {k}"
+    name = scene.outputs[k]
+    return style.literal(name if len(name) > 1 else f"{record.run.schema.response} = {name}")
 
 
 def _leads(record: Comparison, names: Iterable[str]) -> list[Role]:

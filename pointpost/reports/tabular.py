@@ -12,6 +12,7 @@ import pandas as pd
 from pointpost.reports.digits import BLANK, number, to_place
 
 NUMERIC = re.compile(r"[-−+<>≤≥ ]*[\d∞][-−+\d.,e%±×∞ ]*(to [-−\d.,e∞]+)?|–|")
+THOUSANDS = re.compile(r"^(−?\d)(?=\d{3}\b)")
 PROSE = 36  # characters; a column with longer cells wraps
 
 
@@ -20,29 +21,41 @@ def table(frame: pd.DataFrame, digits: int = 4, flagged: Iterable[bool] | None =
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
         names = [name or "" for name in frame.index.names]
         frame = frame.reset_index(names=names, allow_duplicates=True)
-    columns = [_cells(frame.iloc[:, i].tolist(), digits) for i in range(frame.shape[1])]
-    kinds = [_kind(cells) for cells in columns]
+    columns = [cells(frame.iloc[:, i].tolist(), digits) for i in range(frame.shape[1])]
+    kinds = [_kind(column) for column in columns]
     titles = [" ".join(map(str, c)) if isinstance(c, tuple) else str(c) for c in frame.columns]
     flags = [False] * len(frame) if flagged is None else list(flagged)
 
-    def row(tag: str, cells: Iterable[str], flag: bool = False) -> str:
-        pairs = zip(kinds, cells, strict=True)
+    def row(tag: str, texts: Iterable[str], flag: bool = False) -> str:
+        pairs = zip(kinds, texts, strict=True)
         inner = "".join(f"<{tag}{kind}>{_lines(cell)}</{tag}>" for kind, cell in pairs)
         return f'<tr class="flagged">{inner}</tr>' if flag else f"<tr>{inner}</tr>"
 
-    body = "\n".join(row("td", cells, flag) for flag, *cells in zip(flags, *columns, strict=True))
+    body = "\n".join(row("td", texts, flag) for flag, *texts in zip(flags, *columns, strict=True))
     return f"<table><thead>{row('th', titles)}</thead><tbody>{body}</tbody></table>"
 
 
-def _cells(values: list[object], digits: int) -> list[str]:
+def cells(values: list[object], digits: int = 4) -> list[str]:
     """Numbers of like size share their decimal places, and never get more than they need."""
     sizes = [abs(v) for v in values if isinstance(v, float) and math.isfinite(v) and v != 0]
     place = None
-    if sizes and max(sizes) <= 100 * min(sizes) and max(sizes) < 10**digits:
-        place = math.floor(math.log10(max(sizes))) - digits + 1
-        while place < 0 and all(math.isclose(round(v, -place - 1), v) for v in sizes):
-            place += 1
-    return [_cell(value, digits, place) for value in values]
+    if sizes and max(sizes) < 10**digits:
+        finest = math.floor(math.log10(max(sizes))) - digits + 1
+        enough = (p for p in range(0, finest - 1, -1) if _already_rounded(sizes, p))
+        place = next(enough, finest if max(sizes) <= 100 * min(sizes) else None)
+    texts = [_cell(value, digits, place) for value in values]
+    if not any(isinstance(value, str) for value in values) and any("," in text for text in texts):
+        return [THOUSANDS.sub(r"\1,", text) for text in texts]  # 1,000 beside 10,000
+    return texts
+
+
+def _already_rounded(sizes: list[float], place: int) -> bool:
+    return all(math.isclose(round(size, -place), size) for size in sizes)
+
+
+def is_numeric(column: list[str]) -> bool:
+    """Whether a column of `cells` is to be aligned on the right."""
+    return all(NUMERIC.fullmatch(cell.partition("\n")[0]) for cell in column)
 
 
 def _cell(value: object, digits: int, place: int | None) -> str:
@@ -64,11 +77,8 @@ def _lines(cell: str) -> str:
     return f"{first}<small>{rest}</small>" if rest else first
 
 
-def _kind(cells: list[str]) -> str:
-    if all(NUMERIC.fullmatch(cell.partition("\n")[0]) for cell in cells):
+def _kind(column: list[str]) -> str:
+    if is_numeric(column):
         return ' class="number"'
-    return (
-        ' class="prose"'
-        if max(len(line) for cell in cells for line in cell.split("\n")) > PROSE
-        else ""
-    )
+    longest = max(len(line) for cell in column for line in cell.split("\n"))
+    return ' class="prose"' if longest > PROSE else ""

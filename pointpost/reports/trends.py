@@ -36,6 +36,7 @@ from pointpost.reports.words import MEASURES
 
 SIZES_DRAWN = 10  # as densities, and as frames of the slider
 ROUNDING = 1e-9  # a distance below this share of the estimate is no distance
+WHOLE = 0.1  # standard errors: a sample this near the full fit is all of the table
 SYMBOLS = {"s": "■", "D": "◆", "o": "●", "^": "▲", "v": "▼", "P": "✚"}  # markers, as text
 ROWS = "rows of data, n"
 GAPS = {
@@ -114,8 +115,8 @@ class Trends:
         """For the slider: at each size, one parameter on a fixed axis and from close by."""
         if len(self._draws) < 2 or not self.shown:
             return
-        (i,) = few(self.record.run.layout, self.record.finding, 1)
-        label = self.record.run.layout.labels[i]
+        label = self._most_telling()
+        i = self.shown[self.labels.index(label)]
         first = self.table[(self.table["replicate"] == 0) & (self.table["parameter"] == label)]
         modes = [role for role in self.leads.values() if not role.is_posterior]
         for n, draws in self._draws.items():
@@ -141,18 +142,15 @@ class Trends:
         for i, label in zip(self.shown, self.labels, strict=True):
             for role in self.leads.values():
                 values = self._estimates(role, label)
-                aim = self._aim(i, role)
-                squares = _distances(values, values * 0 + aim) ** 2
-                curves[label, line(role)["label"]] = (
-                    squares.groupby("n").mean() ** 0.5,
-                    joined(role),
-                )
+                squares = _distances(values, pd.Series(self._aim(i, role), values.index)) ** 2
+                distance = squares.groupby("n").mean() ** 0.5
+                curves[label, role.name] = self._short_of_whole(distance, label), joined(role)
         if self.record.run.truth is not None:
             caption = (
                 "**Error against n**, on logarithmic axes: the root mean square over replicates. "
                 "Theory says that in a regular model it ends up falling as $n^{-1/2}$."
             )
-            return self._power_laws(curves, caption, "error")
+            return self._power_laws(curves, caption + self._replicates(), "error")
         caption = (
             "**Real data have no known truth**, so this is the root-mean-square distance from each "
             "estimator's own fit to all rows. It falls faster than an error would, as the sample "
@@ -204,14 +202,10 @@ class Trends:
         panels = self._against_n(self.labels)
         for ax, label in zip(panels.axes, self.labels, strict=True):
             for k, role in enumerate(self.leads.values()):
-                rows = summary[
-                    (summary["parameter"] == label) & (summary["estimator"] == role.name)
-                ]
-                n, share, error = (
-                    rows["n"] * self._nudge(k),
-                    rows["coverage"],
-                    rows["coverage_mcse"],
-                )
+                own = summary[summary["estimator"] == role.name]
+                rows = own[own["parameter"] == label]
+                n = rows["n"] * self._nudge(k)
+                share, error = rows["coverage"], rows["coverage_mcse"]
                 ax.vlines(n, share - error, share + error, color=line(role)["color"], linewidth=1.3)
                 ax.plot(n, share, **joined(role))
             ax.axhline(LEVEL, **truth("the promised 95%"))
@@ -220,7 +214,7 @@ class Trends:
             "**Coverage**: the share of 95% intervals that hold the truth, ± its Monte Carlo "
             "error. A fit on the boundary counts as a miss."
         )
-        return panels.finish(caption + self.rest, ROWS, "coverage")
+        return panels.finish(caption + self._replicates() + self.rest, ROWS, "coverage")
 
     def _power_laws(
         self, curves: dict[tuple[str, str], tuple[pd.Series, Look]], caption: str, y: str
@@ -233,11 +227,39 @@ class Trends:
         panels = self._against_n(labels)
         for ax, label in zip(panels.axes, labels, strict=True):
             own = [curve for key, curve in kept.items() if key[0] == label]
-            log_heights(ax, np.concatenate([values for values, _ in own]))
+            heights = np.concatenate([values for values, _ in own])
+            log_heights(ax, heights, beneath=0.22 * len(own) / panels.height)  # for the slopes
             for k, (values, look) in enumerate(own):
                 ax.plot(values.index, values, **look)
                 _write_slope(ax, values, look, len(own) - 1 - k)
-        return panels.finish(f"{caption} Slopes are fitted to all sizes.{self.rest}", ROWS, y)
+        return panels.finish(
+            f"{caption} Slopes are fitted to the points shown.{self.rest}", ROWS, y
+        )
+
+    def _short_of_whole(self, distance: pd.Series, label: str) -> pd.Series:
+        """Without the whole table, where a sampler's distance is only its Monte Carlo error."""
+        n = self.sizes[-1]
+        sd = self.sound.loc[(self.sound["n"] == n) & (self.sound["parameter"] == label), "sd"]
+        if self.record.run.truth is None and distance.get(n, math.inf) < WHOLE * sd.mean():
+            return distance.drop(n)
+        return distance
+
+    def _most_telling(self) -> str:
+        """The parameter on which the estimators disagree most, at the smallest size."""
+        first = self.sound[(self.sound["replicate"] == 0) & (self.sound["n"] == self.sizes[0])]
+        groups = first.groupby("parameter")
+        apart = (groups["estimate"].std() / groups["sd"].median()).dropna()
+        return str(apart.idxmax()) if len(apart) else self.labels[0]
+
+    def _replicates(self) -> str:
+        """A sentence for a caption, where the curves rest on different numbers of data sets."""
+        names = {kind: role.name for kind, role in self.leads.items()}
+        counts = self.table.groupby("estimator")["replicate"].nunique()
+        most = counts[list(names.values())].max()
+        fewer = counts[names["posterior"]] if "posterior" in names else most
+        if fewer == most:
+            return ""
+        return f" The posterior is the noisier: it has {fewer:,} of the {most:,} replicates."
 
     def _against_n(self, titles: list[str]) -> Panels:
         panels = Panels(titles)

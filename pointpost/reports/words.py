@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
 from pointpost.core.records import Finding, Run
-from pointpost.reports.digits import BLANK, counted, plus_minus
+from pointpost.reports.digits import BLANK, counted, number, plus_minus
 from pointpost.reports.markup import plain
 from pointpost.reports.page import Page
 
@@ -28,6 +28,16 @@ MEASURES = {
     "plug_in_loss": ("Plug-in loss", "Log score lost on each unseen row by using the MAP, in nats"),
 }
 ANSWERS = {"enough": "enough", "not-enough": "not enough", "undecided": "undecided"}
+
+
+class Summary(NamedTuple):
+    """A result in brief, for a notebook or a terminal. Its text is Markdown."""
+
+    finding: str
+    table: pd.DataFrame
+    flagged: list[bool]  # by row
+    caption: str
+    warnings: str = ""
 
 
 def opening(run: Run, question: str, finding: str) -> Page:
@@ -57,29 +67,34 @@ def verdict(finding: Finding) -> str:
     return f"**{plain(finding.sentence[:cut])}** {plain(finding.sentence[cut:])}".strip()
 
 
+def measured(finding: Finding) -> pd.DataFrame:
+    """One row for each of the finding's measures that has a value."""
+    table = pd.DataFrame(
+        {
+            "measure": "\n".join(MEASURES.get(key, (key,))),
+            "value": plus_minus(measure.value, measure.mcse),
+            "threshold": f"{measure.threshold:g}",
+            "matters": measure.value > measure.threshold,
+            "largest for": measure.parameter,
+        }
+        for key, measure in finding.measures.items()
+        if not math.isnan(measure.value)
+    )
+    return table.dropna(axis="columns", how="all").fillna(BLANK)
+
+
 def measures(page: Page, finding: Finding, where: str = "") -> None:
     """The numbers behind the finding."""
-    known = {key: m for key, m in finding.measures.items() if not math.isnan(m.value)}
-    if known:
-        rows = [
-            {
-                "measure": "\n".join(MEASURES.get(key, (key,))),
-                "value": plus_minus(measure.value, measure.mcse),
-                "threshold": f"{measure.threshold:g}",
-                "matters": measure.value > measure.threshold,
-                "largest for": measure.parameter or BLANK,
-            }
-            for key, measure in known.items()
-        ]
+    if len(table := measured(finding)):
         caption = (
             f"**How far the MAP is from full Bayes**{where}, ± the Monte Carlo error. A "
             "difference matters when it is above its threshold."
         )
-        if missing := [
-            MEASURES.get(key, (key,))[0] for key in finding.measures if key not in known
-        ]:
-            caption += f" Not measurable here: {plain(', '.join(missing))}."
-        page.table(pd.DataFrame(rows), caption, flagged=[bool(row["matters"]) for row in rows])
+        missing = [key for key, measure in finding.measures.items() if math.isnan(measure.value)]
+        if missing:
+            names = ", ".join(MEASURES.get(key, (key,))[0] for key in missing)
+            caption += f" Not measurable here: {plain(names)}."
+        page.table(table, caption, flagged=table["matters"])
     if finding.find_map_reaches is not None and "find_MAP" not in finding.sentence:
         reaches = "reaches" if finding.find_map_reaches else "**does not reach**"
         page.text(f"Stock `pm.find_MAP`, with its defaults, {reaches} a verified mode.")
@@ -90,7 +105,7 @@ def model(page: Page, run: Run, with_map: bool = True) -> None:
     page.section("The model")
     if run.source:
         page.code(run.source)
-    if run.priors:
+    if any(prior not in run.source for prior in run.priors):  # a pm.Model's source is its priors
         more = len(run.priors) - PRIORS_LISTED
         page.text("The priors, with the values used:")
         lines = [*run.priors[:PRIORS_LISTED], *([f"and {more:,} more"] if more > 0 else [])]
@@ -109,7 +124,8 @@ def model(page: Page, run: Run, with_map: bool = True) -> None:
 
 def provenance(page: Page, run: Run) -> None:
     """What is needed to repeat the run, and all that was skipped, converted or assumed."""
-    settings = ", ".join(f"{key} = {_setting(value)}" for key, value in run.settings.items())
+    used = {key: value for key, value in run.settings.items() if value is not None}
+    settings = ", ".join(f"{key} = {_setting(value)}" for key, value in used.items())
     facts = {
         "Model": run.lesson + (f" ({settings})" if settings else ""),
         "Data": run.schema.source,
@@ -123,7 +139,7 @@ def provenance(page: Page, run: Run) -> None:
 
 def _setting(value: object, most: int = 6) -> str:
     if isinstance(value, float):
-        return f"{value:.4g}"
+        return number(value) if abs(value) >= 1e4 else f"{value:.4g}"
     if hasattr(value, "tolist"):
         return _setting(value.tolist())
     if isinstance(value, list | tuple):

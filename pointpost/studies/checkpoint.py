@@ -19,14 +19,14 @@ from pointpost.studies.replicates import Outcome
 from pointpost.studies.runs import versions
 
 EVERY_SECONDS = 2.0  # at most this much work is lost if the process is killed
+KEPT_SECONDS = 30 * 24 * 3600  # a study left for a month has been given up
 
 
 class Checkpoint:
-    """A context that saves on the way, and clears up once it ends without an error."""
+    """A context that holds the replicates finished so far, and saves new ones on the way."""
 
     def __init__(self, identity: str) -> None:
-        key = sha256(f"{identity} {versions()} {_code()}".encode()).hexdigest()[:32]
-        self.folder = cache_folder() / "unfinished" / key
+        self.folder = _folder(identity)
         self.outcomes: dict[int, Outcome] = {}
         self._unsaved: list[int] = []
         self._saved_at = time.monotonic()
@@ -37,10 +37,8 @@ class Checkpoint:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is None:
-            shutil.rmtree(self.folder, ignore_errors=True)
-        else:
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if error or self.folder.exists():  # a study that ended within moments needs no saving
             self._save()
 
     def add(self, batch: dict[int, Outcome]) -> None:
@@ -50,16 +48,30 @@ class Checkpoint:
             self._save()
 
     def _save(self) -> None:
-        if self._unsaved:
-            arrays = {
-                f"{i} {name}": array
-                for i in self._unsaved
-                for name, array in self.outcomes[i].items()
-            }
+        arrays = {
+            f"{replicate} {name}": array
+            for replicate in self._unsaved
+            for name, array in self.outcomes[replicate].items()
+        }
+        if arrays:
             np.savez(buffer := io.BytesIO(), allow_pickle=False, **arrays)
             with suppress(OSError):  # a full disk costs the safety net, not the study
                 write_file(self.folder / f"{uuid.uuid4().hex}.npz", buffer.getvalue())
         self._unsaved, self._saved_at = [], time.monotonic()
+
+
+def forget(identity: str) -> None:
+    """Remove a study's saved replicates, and those of studies given up long ago."""
+    own = _folder(identity)
+    for folder in own.parent.glob("*"):
+        with suppress(OSError):  # another process may be removing it too
+            if folder == own or time.time() - folder.stat().st_mtime > KEPT_SECONDS:
+                shutil.rmtree(folder)
+
+
+def _folder(identity: str) -> Path:
+    key = sha256(f"{identity} {versions()} {_code()}".encode()).hexdigest()[:32]
+    return cache_folder() / "unfinished" / key
 
 
 def _read(path: Path) -> dict[int, Outcome]:

@@ -23,13 +23,11 @@ def decide(probabilities: Any, loss: Any) -> pd.Series:
 
 
 def loss_matrix(loss: Any, classes: Sequence[Any]) -> Array:
-    """(true class, decision), both in the order of `classes`. A DataFrame is read by its labels."""
+    """(true class, decision), in the order of `classes`. A DataFrame is read by its labels."""
     k, names = len(classes), [str(name) for name in classes]
     if loss is None:
         return 1 - np.eye(k)
-    if isinstance(loss, pd.DataFrame) and not (
-        isinstance(loss.index, pd.RangeIndex) and isinstance(loss.columns, pd.RangeIndex)
-    ):
+    if isinstance(loss, pd.DataFrame) and not all(isinstance(a, pd.RangeIndex) for a in loss.axes):
         loss = loss.rename(index=str, columns=str)
         if not sorted(loss.index) == sorted(loss.columns) == sorted(names):
             raise InputError(
@@ -42,7 +40,8 @@ def loss_matrix(loss: Any, classes: Sequence[Any]) -> Array:
         raise InputError(f"The loss matrix must be {k} rows of {k} numbers.") from None
     if matrix.shape != (k, k):
         raise InputError(
-            f"The loss matrix has shape {matrix.shape}, and {k} classes ({', '.join(names)}) need ({k}, {k})."
+            f"The loss matrix has shape {matrix.shape}, and {k} classes ({', '.join(names)}) "
+            f"need ({k}, {k})."
         )
     if not np.isfinite(matrix).all():
         raise InputError("The loss matrix must hold finite numbers only.")

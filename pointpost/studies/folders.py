@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import asdict
 from hashlib import sha256
@@ -21,10 +22,11 @@ OWN_FILES = ("result.nc", "report.html", "estimates.csv", "finding.json", "predi
 
 def check(folder: Path, identity: str, force: bool) -> bool:
     """Refuse a folder that cannot take the run. Returns whether it holds some other run."""
-    if blocked := [
-        path for path in (folder, *folder.parents) if path.exists() and not path.is_dir()
-    ]:
-        raise InputError(f"{blocked[0]} is a file, so the results cannot go into {folder}.")
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is not a folder, so the results cannot go into {folder}.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"{nearest} is read-only, so the results cannot go into {folder}.")
     present = [name for name in OWN_FILES if (folder / name).exists()]
     other = bool(present) and storage.saved_identity(folder / "result.nc") != identity
     if other and not force:
@@ -37,12 +39,14 @@ def check(folder: Path, identity: str, force: bool) -> bool:
 
 def write(folder: Path, identity: str, force: bool, files: Mapping[str, bytes]) -> None:
     """Two runs take turns, so a folder never holds a mix of both."""
+    # Folders share 256 locks, so that lock files neither pile up nor lie among the results.
     lock = cache_folder() / "locks" / sha256(bytes(folder.resolve())).hexdigest()[:2]
     with FileLock(lock):
         replacing = check(folder, identity, force) and (folder / "result.nc").exists()
         write_files({folder / name: content for name, content in files.items()})
-        for name in set(OWN_FILES) - set(files) if replacing else ():
-            (folder / name).unlink(missing_ok=True)
+        if replacing:
+            for stale in set(OWN_FILES) - set(files):
+                (folder / stale).unlink(missing_ok=True)
 
 
 def finding_json(finding: Finding) -> bytes:

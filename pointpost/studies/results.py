@@ -1,8 +1,8 @@
 """What the three jobs return: tables, figures, predictions, and saving."""
 
+import io
 import os
 import warnings
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -24,8 +24,10 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
+PREDICTS_BEST = ("reference-posterior", "nuts", "importance", "map", "reference-map")
 
-class _Saved(ABC):
+
+class _Saved:
     """A result is its record: all that its page shows, and all that is saved."""
 
     record: Any
@@ -41,7 +43,9 @@ class _Saved(ABC):
     @property
     def tree(self) -> "xr.DataTree":
         """The record as it is stored in `result.nc`."""
-        return storage.to_tree(self.record)
+        import xarray as xr
+
+        return xr.load_datatree(io.BytesIO(storage.to_bytes(self.record)), engine="h5netcdf")
 
     def html(self) -> str:
         """The report, as one self-contained page."""
@@ -56,20 +60,22 @@ class _Saved(ABC):
         *,
         extra: Mapping[str, bytes] | None = None,
     ) -> Path:
-        """Write report.html, estimates.csv, result.nc and finding.json. Returns the report's path.
+        """Write report.html, estimates.csv, result.nc and finding.json. Return the report's path.
 
-        A folder that holds a different run is refused, unless `force` is set.
+        A folder that holds a different run is refused, unless `force` is set. `extra` gives
+        more files by name, which are written in the same step.
         """
         place, identity = Path(folder).expanduser(), self.record.run.identity
         folders.check(place, identity, force)
         files = {
-            "report.html": self.html().encode(),
+            "report.html": self.html().encode(errors="replace"),
+            "result.nc": storage.to_bytes(self.record),
             "estimates.csv": tables.csv_bytes(self.table),
             **(extra or {}),
         }
         if hasattr(self.record, "finding"):
             files["finding.json"] = folders.finding_json(self.record.finding)
-        folders.write(place, identity, force, {"result.nc": storage.to_bytes(self.record)} | files)
+        folders.write(place, identity, force, files)
         return place / "report.html"
 
     def _repr_html_(self) -> str:
@@ -77,8 +83,10 @@ class _Saved(ABC):
 
         return reports.summary_html(self.record)
 
-    @abstractmethod
-    def __repr__(self) -> str: ...
+    def __repr__(self) -> str:
+        from pointpost import reports
+
+        return reports.summary_text(self.record)
 
 
 class Result(_Saved):
@@ -126,7 +134,7 @@ class Result(_Saved):
         )
 
     def predict(self, new_data: Any, estimator: str | None = None, **reading: Any) -> Any:
-        """Plug in a mode, or average over a posterior. By default the best sound posterior is used.
+        """Plug in a mode, or average over a posterior. The default is the best sound posterior.
 
         Regressions give a Series of means. Classifiers and mixtures give a DataFrame of
         probabilities, one column for each class or component.
@@ -146,22 +154,12 @@ class Result(_Saved):
     def decide(
         self, new_data: Any, estimator: str | None = None, loss: Any = None, **reading: Any
     ) -> pd.Series:
-        """The label with the least expected loss. `loss[i][j]` is the cost of saying j when i is true."""
+        """The labels of least expected loss. Saying j when i is true costs `loss[i][j]`."""
         return decisions.decide(self.predict(new_data, estimator, **reading), loss)
-
-    def __repr__(self) -> str:
-        return f"{self.finding.sentence}\n{self.table.drop(columns='reason')}"
 
     def _usable(self, name: str | None) -> Fit:
         if name is None:
-            order = ("reference-posterior", "nuts", "importance", "map", "reference-map")
-            name = min(
-                self.fits,
-                key=lambda k: (
-                    self.fits[k].status not in SOUND,
-                    (*order, self.fits[k].estimator).index(self.fits[k].estimator),
-                ),
-            )
+            name = min(self.fits, key=lambda name: _preference(self.fits[name]))
         if name not in self.fits:
             raise unknown("fit", name, self.fits)
         fit = self.fits[name]
@@ -178,15 +176,8 @@ class Study(_Saved):
     """Every estimator as the data grows."""
 
     def __init__(self, record: Growth) -> None:
-        self.record, self.table, self.summary, self.finding = (
-            record,
-            record.table,
-            record.summary,
-            record.finding,
-        )
-
-    def __repr__(self) -> str:
-        return f"{self.finding.sentence}\n{self.summary}"
+        self.record, self.table, self.summary = record, record.table, record.summary
+        self.finding = record.finding
 
 
 class Calibration(_Saved):
@@ -195,24 +186,32 @@ class Calibration(_Saved):
     def __init__(self, record: Ranks) -> None:
         self.record, self.table, self.summary = record, record.table, record.summary
 
-    def __repr__(self) -> str:
-        return str(self.summary)
-
 
 def load(path: str | os.PathLike[str]) -> Result | Study | Calibration:
-    """Open a saved `result.nc`, or the folder that holds it. Nothing is fitted, and no code is run."""
+    """Open a saved `result.nc`, or the folder that holds it. Nothing is fitted; no code is run."""
     place = Path(path).expanduser()
     record = storage.read(place / "result.nc" if place.is_dir() else place)
     if isinstance(record, Growth):
         return Study(record)
     if isinstance(record, Ranks):
         return Calibration(record)
-    run, problem = record.run, None
-    if record.rows is not None and run.lesson in models.REGISTRY:
-        bound = replace(models.named(run.lesson, **run.settings), schema=run.schema)
-        parts = {} if run.truth is None else run.layout.split(run.truth)
-        truth = {v.name: parts[v.name] for v in run.layout.free.variables} if parts else None
-        problem = replace(
-            problems.on_rows(bound, record.rows), key=(run.seed,), true_parameters=truth
-        )
-    return Result(record.fits, problem, lambda: record.finding, lambda: record)
+    return Result(record.fits, _rebuilt(record), lambda: record.finding, lambda: record)
+
+
+def _rebuilt(record: Comparison) -> Problem | None:
+    """A built-in lesson with its data, from its name and settings."""
+    run = record.run
+    if record.rows is None or run.lesson not in models.REGISTRY:
+        return None
+    bound = replace(models.named(run.lesson, **run.settings), schema=run.schema)
+    truth = None
+    if run.truth is not None:
+        parts = run.layout.split(run.truth)
+        truth = {variable.name: parts[variable.name] for variable in run.layout.free.variables}
+    return replace(problems.on_rows(bound, record.rows), key=(run.seed,), true_parameters=truth)
+
+
+def _preference(fit: Fit) -> tuple[bool, bool, int]:
+    """Lower for a fit that is better to predict with."""
+    rank = (*PREDICTS_BEST, fit.estimator).index(fit.estimator)
+    return bool(np.isnan(fit.estimate).any()), fit.status not in SOUND, rank

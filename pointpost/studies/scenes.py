@@ -6,10 +6,11 @@ import numpy as np
 
 from pointpost.core.data import Array, Rows
 from pointpost.core.fit import TAILS, Fit
+from pointpost.core.lesson import Lesson
 from pointpost.core.lesson_problem import LessonProblem
 from pointpost.core.records import Scene
 
-LINE_POINTS, MAP_POINTS = 120, 56
+LINE_POINTS, MAP_POINTS = 120, 48  # along each axis
 BAND_DRAWS = 200
 BAND_NUMBERS = 20_000_000  # draws × grid points × outputs × columns
 
@@ -17,72 +18,53 @@ BAND_NUMBERS = 20_000_000  # draws × grid points × outputs × columns
 def scene(problem: LessonProblem, fits: Mapping[str, Fit], posterior: str | None) -> Scene | None:
     """Along the one or two columns that say most about the response."""
     lesson, rows = problem.lesson, problem.checked_rows
+    # A mixture of coins or of waiting times is drawn along its response.
     of_response = bool(lesson.exchangeable) and lesson.needs().response is not None
-    usable = {name: fit for name, fit in fits.items() if np.isfinite(fit.estimate).all()}
-    if not (lesson.outputs() and usable and (of_response or rows.x.shape[1])):
+    table = rows.y[:, None] if of_response else rows.x
+    names = (str(lesson.schema.response),) if of_response else lesson.schema.columns
+    usable = {
+        name: fit
+        for name, fit in fits.items()
+        if np.isfinite(fit.estimate).all() and (fit.draws is None or name == posterior)
+    }
+    if not (lesson.outputs() and usable and table.shape[1]):
         return None
-    table, names = (
-        (rows.y[:, None], (str(lesson.schema.response),))
-        if of_response
-        else (rows.x, lesson.schema.columns)
-    )
     shown = _telling(table, rows.y, lesson.family)
-    axes = _axes(table[:, shown])
-    if lesson.needs().trials is not None:
-        axes = (np.unique(np.linspace(0, np.median(rows.x), LINE_POINTS).round()),)
-    elif of_response:
-        axes = (np.linspace(0, axes[0][-1], LINE_POINTS),)
+    axes = (_response_axis(lesson, rows),) if of_response else _axes(table[:, shown])
 
     def at(values: Array) -> Rows:
         """Rows with `values` in the shown columns, and typical values in the others."""
-        x = np.tile(
-            np.ceil(np.median(rows.x, axis=0)) if of_response else rows.x.mean(axis=0),
-            (len(values), 1),
-        )
+        typical = np.ceil(np.median(rows.x, axis=0)) if of_response else rows.x.mean(axis=0)
+        x = np.tile(typical, (len(values), 1))
         if not of_response:
             x[:, shown] = values
         return Rows(values[:, 0], x)
 
     shape = tuple(map(len, axes))
     grid = at(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes)))
-    result = Scene(
-        tuple(names[j] for j in shown),
-        axes,
-        tuple(map(str, lesson.outputs())),
-        table[:, shown],
-        rows.y.copy(),
-        {},
-        {},
-        {},
-        {},
-        {},
-    )
-    count = np.clip(
-        BAND_NUMBERS // (len(grid) * len(result.outputs) * table.shape[1]), 10, BAND_DRAWS
-    )
+    columns, outputs = tuple(names[j] for j in shown), tuple(map(str, lesson.outputs()))
+    made = Scene(columns, axes, outputs, table[:, shown], rows.y.copy(), {}, {}, {}, {}, {})
+    count = np.clip(BAND_NUMBERS // (len(grid) * len(outputs) * table.shape[1]), 10, BAND_DRAWS)
     for name, fit in usable.items():
-        sample = (
-            fit.estimate[None] if fit.draws is None else fit.draws.reshape(-1, len(fit.estimate))
-        )
+        sample = (fit.estimate if fit.draws is None else fit.draws).reshape(-1, fit.layout.size)
         p = problem.layout.split(sample[:: max(1, len(sample) // count)])
-        each = lesson.predict(p, grid)
-        result.mean[name] = each.mean(axis=0).reshape(*shape, -1)
+        each = lesson.predict(p, grid)  # (draws, grid points, outputs)
+        made.mean[name] = each.mean(axis=0).reshape(*shape, -1)
         if fit.draws is not None:
-            result.lower[name], result.upper[name] = np.quantile(each, TAILS, axis=0).reshape(
-                2, *shape, -1
-            )
+            band = np.quantile(each, TAILS, axis=0).reshape(2, *shape, -1)
+            made.lower[name], made.upper[name] = band
+        if lesson.family == "regression":  # the mean line is exactly the line of the mean
+            made.mean[name] = lesson.predict(problem.layout.split(fit.estimate), grid)
         if lesson.exchangeable:
-            result.membership[name] = lesson.average(p, rows)
-            if table.shape[1] == 1:
-                result.density[name] = (each * np.exp(lesson.log_density(p, grid))[..., None]).mean(
-                    axis=0
-                )
+            made.membership[name] = lesson.average(p, rows)
+        if lesson.exchangeable and table.shape[1] == 1:
+            total = np.exp(lesson.log_density(p, grid))
+            made.density[name] = (each * total[..., None]).mean(axis=0)
     if lesson.family == "regression":
-        p = problem.layout.split(
-            usable[posterior if posterior in usable else next(iter(usable))].estimate
-        )
-        result.response[:] += (lesson.predict(p, at(result.points)) - lesson.predict(p, rows))[:, 0]
-    return result
+        fit = usable.get(posterior or "") or next(iter(usable.values()))
+        p = problem.layout.split(fit.estimate)
+        made.response[:] += (lesson.predict(p, at(made.points)) - lesson.predict(p, rows))[:, 0]
+    return made
 
 
 def _telling(table: Array, y: Array, family: str) -> list[int]:
@@ -100,3 +82,10 @@ def _axes(points: Array) -> tuple[Array, ...]:
     margin = np.where(high > low, 0.15 * (high - low), np.abs(high) * 0.1 + 1)
     count = LINE_POINTS if points.shape[1] == 1 else MAP_POINTS
     return tuple(np.linspace(low - margin, high + margin, count).T)
+
+
+def _response_axis(lesson: Lesson, rows: Rows) -> Array:
+    """Counts up to the usual number of trials, or waiting times from 0 to short of the longest."""
+    if lesson.needs().trials is not None:
+        return np.unique(np.linspace(0, np.ceil(np.median(rows.x)), LINE_POINTS).round())
+    return np.linspace(0, 1.15 * np.quantile(rows.y, 0.97) or 1, LINE_POINTS)

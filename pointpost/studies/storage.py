@@ -1,95 +1,94 @@
 """`result.nc`: a record as a netCDF tree of arrays, with one JSON outline that names them.
 
-Reading builds only the record types listed here, so a file can never run code.
+Reading builds only the record types listed here, so a file can never run code. xarray opens the
+file, but is not used to write or read it: it would first import Dask and JAX, where they exist.
 """
 
+import io
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import fields, is_dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pointpost.core import records
 from pointpost.core.data import Array, Rows, Schema
 from pointpost.core.errors import InputError
 from pointpost.core.fit import Fit
 from pointpost.core.layout import Layout, Variable
+from pointpost.core.records import (
+    Comparison,
+    Finding,
+    Growth,
+    Measure,
+    Method,
+    PredictiveCheck,
+    Ranks,
+    Run,
+    Scene,
+)
 
-if TYPE_CHECKING:
-    import xarray as xr
-
-type Record = records.Comparison | records.Growth | records.Ranks
+type Record = Comparison | Growth | Ranks
 
 FORMAT = 1
-KINDS = {records.Comparison: "compare", records.Growth: "converge", records.Ranks: "calibrate"}
-PARTS = (
-    records.Run,
-    records.Finding,
-    records.Measure,
-    records.Method,
-    records.Scene,
-    records.PredictiveCheck,
-)
-TYPES = {kind.__name__: kind for kind in (*KINDS, *PARTS, Fit, Layout, Variable, Rows, Schema)}
-INLINE = 64  # an array this small goes in the outline: each netCDF variable is slow to make
-
-
-def to_tree(record: Record) -> "xr.DataTree":
-    import xarray as xr
-
-    arrays: dict[str, Array] = {}
-    outline = json.dumps(_encode(record, "", arrays))
-    groups: dict[str, dict[str, Any]] = {"/": {}}
-    for path, array in arrays.items():
-        group, _, name = path.rpartition("/")
-        dims = [f"{name}_{path.count('/')}_{axis}" for axis in range(array.ndim)]
-        groups.setdefault(group or "/", {})[name] = (dims, array)
-    tree = xr.DataTree.from_dict(
-        {group: xr.Dataset(variables) for group, variables in groups.items()}
-    )
-    tree.attrs = {
-        "format_version": FORMAT,
-        "kind": KINDS[type(record)],
-        "identity": record.run.identity,
-        "seed": str(record.run.seed) if record.run.seed >= 2**63 else record.run.seed,
-        "versions": json.dumps(record.run.versions),
-        "outline": outline,
-        "checksum": _checksum(outline, arrays),
-    }
-    return tree
+KINDS = {Comparison: "compare", Growth: "converge", Ranks: "calibrate"}
+PARTS = (Run, Finding, Measure, Method, Scene, PredictiveCheck, Fit, Layout, Variable, Rows, Schema)
+TYPES = {kind.__name__: kind for kind in (*KINDS, *PARTS)}
+OUTLINE = "/outline"  # the variable that holds the JSON, as bytes
+INLINE = 256  # an array this small goes in the outline: each netCDF variable is slow to make
 
 
 def to_bytes(record: Record) -> bytes:
-    return bytes(to_tree(record).to_netcdf(engine="h5netcdf"))
+    """The whole file."""
+    import h5netcdf
+
+    arrays: dict[str, Array] = {}
+    outline = json.dumps(_encode(record, "", arrays))
+    arrays[OUTLINE] = np.frombuffer(outline.encode(), np.uint8)
+    words = {
+        "kind": KINDS[type(record)],
+        "identity": record.run.identity,
+        "versions": json.dumps(record.run.versions),
+        "checksum": _checksum(arrays),
+    }
+    seed = record.run.seed
+    with h5netcdf.File(buffer := io.BytesIO(), "w") as file:
+        file.attrs.update(format_version=FORMAT, seed=seed if seed < 2**63 else str(seed))
+        # Text of fixed length lies under HDF5's own checksums, and other text does not.
+        file.attrs.update({name: np.bytes_(text) for name, text in words.items()})
+        for path, array in arrays.items():
+            name = path.strip("/").replace("/", ".")
+            dims = [f"{name}.{axis}" for axis in range(array.ndim)]
+            file.create_variable(path, dims, data=array)
+    return buffer.getvalue()
 
 
 def read(path: Path) -> Record:
-    import xarray as xr
+    """The record in a file, which is checked against its checksum first."""
+    import h5py
 
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
+    arrays: dict[str, Array] = {}
+
+    def collect(name: str, node: Any) -> None:
+        if isinstance(node, h5py.Dataset) and not node.is_scale:
+            arrays[f"/{name}"] = node[()]
+
     try:
-        tree = xr.load_datatree(path, engine="h5netcdf", phony_dims="sort")
-        if "format_version" not in tree.attrs:
-            raise InputError(f"{path} is not a pointpost result.")
-        if (saved := int(tree.attrs["format_version"])) > FORMAT:
-            raise InputError(
-                f"{path} was saved by a newer pointpost, in format version {saved}. "
-                f"This one reads up to version {FORMAT}: upgrade pointpost to open it."
-            )
-        arrays = {
-            f"{node.path.rstrip('/')}/{name}": variable.to_numpy()
-            for node in tree.subtree
-            for name, variable in node.data_vars.items()
-        }
-        if _checksum(tree.attrs["outline"], arrays) != tree.attrs["checksum"]:
-            raise ValueError("its contents do not match their checksum")
-        record: Record = _decode(json.loads(tree.attrs["outline"]), arrays)
-    except InputError:
+        with h5py.File(path, "r") as file:
+            _check_format(path, file.attrs)
+            file.visititems(collect)  # it follows no link to another file
+            if _checksum(arrays) != _text(file.attrs["checksum"]):
+                raise ValueError("its contents do not match their checksum")
+        record = _decode(json.loads(arrays[OUTLINE].tobytes()), arrays)
+        if not isinstance(record, Comparison | Growth | Ranks):
+            raise ValueError("it holds no run")
+    except (InputError, PermissionError, MemoryError):
         raise
     except Exception as error:  # HDF5 reports damage in many ways
         raise InputError(f"{path} is damaged, or is not a pointpost result ({error}).") from None
@@ -102,78 +101,95 @@ def saved_identity(path: Path) -> str | None:
 
     try:
         with h5py.File(path, "r") as file:
-            return bytes(np.bytes_(file.attrs["identity"])).decode()
+            return _text(file.attrs["identity"])
     except (OSError, KeyError, RuntimeError, ValueError):
         return None
 
 
+def _check_format(path: Path, attributes: Any) -> None:
+    if "format_version" not in attributes:
+        raise InputError(f"{path} is not a pointpost result.")
+    if (saved := int(np.ravel(attributes["format_version"])[0])) > FORMAT:
+        raise InputError(
+            f"{path} was saved by a newer pointpost, in format version {saved}. "
+            f"This one reads up to version {FORMAT}: upgrade pointpost to open it."
+        )
+
+
 def _encode(value: Any, path: str, arrays: dict[str, Array]) -> Any:
-    if isinstance(value, np.ndarray):
-        if value.size <= INLINE:
-            return {
-                "small": value.ravel().tolist(),
-                "dtype": str(value.dtype),
-                "shape": value.shape,
-            }
-        arrays[path] = value
-        return {"array": path}
-    if isinstance(value, pd.DataFrame):
-        if len(value) and all(kind == "float64" for kind in value.dtypes):
+    """`value` as JSON. Its large arrays go into `arrays`, under paths that start with `path`."""
+
+    def parts(named: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
+        return {
+            name: _encode(part, f"{path}/{_netcdf_name(name, i)}", arrays)
+            for i, (name, part) in enumerate(named)
+        }
+
+    match value:
+        case np.ndarray() if value.size <= INLINE:
+            return {"small": value.ravel().tolist(), "dtype": value.dtype.str, "shape": value.shape}
+        case np.ndarray():
+            arrays[path] = value.astype(np.int8) if value.dtype == bool else value
+            return {"array": path, "dtype": value.dtype.str}
+        case pd.DataFrame() if len(value) and (value.dtypes == "float64").all():
             return {"numbers": _encode(value.to_numpy(), path, arrays), "columns": list(value)}
-        return {
-            "table": {
-                name: _encode(column, f"{path}/{name}", arrays) for name, column in value.items()
-            }
-        }
-    if isinstance(value, pd.Series):
-        if pd.api.types.is_numeric_dtype(value):
+        case pd.DataFrame():
+            return {"table": parts(value.items())}
+        case pd.Series() if value.empty and value.dtype == object:
             return _encode(value.to_numpy(), path, arrays)
-        codes, words = pd.factorize(value)
-        return {"codes": _encode(codes.astype(np.int32), path, arrays), "words": list(words)}
-    if is_dataclass(value):
-        parts = {
-            f.name: _encode(getattr(value, f.name), f"{path}/{f.name}", arrays)
-            for f in fields(value)
-        }
-        return {"type": type(value).__name__, "fields": parts}
-    if isinstance(value, dict):
-        places = [
-            key if re.fullmatch(r"[a-z0-9-]+", key) else f"item_{i}" for i, key in enumerate(value)
-        ]
-        return {
-            "dict": {
-                key: _encode(item, f"{path}/{place}", arrays)
-                for place, (key, item) in zip(places, value.items(), strict=True)
-            }
-        }
-    if isinstance(value, tuple | list):
-        return [_encode(item, f"{path}/{i}", arrays) for i, item in enumerate(value)]
-    return value.item() if isinstance(value, np.generic) else value
+        case pd.Series() if pd.api.types.is_numeric_dtype(value):
+            return _encode(value.to_numpy(), path, arrays)
+        case pd.Series():
+            codes, words = pd.factorize(value)
+            return {"codes": _encode(codes.astype(np.int32), path, arrays), "words": list(words)}
+        case dict():
+            return {"dict": parts(value.items())}
+        case tuple() | list():
+            return [_encode(item, f"{path}/{i}", arrays) for i, item in enumerate(value)]
+        case np.generic():
+            return value.item()
+        case _ if is_dataclass(value):
+            named = ((field.name, getattr(value, field.name)) for field in fields(value))
+            return {"type": type(value).__name__, "fields": parts(named)}
+    return value
 
 
 def _decode(value: Any, arrays: dict[str, Array]) -> Any:
+    def parts(named: dict[str, Any]) -> dict[str, Any]:
+        return {name: _decode(part, arrays) for name, part in named.items()}
+
     match value:
         case list():
             return tuple(_decode(item, arrays) for item in value)
         case {"small": numbers, "dtype": dtype, "shape": shape}:
             return np.array(numbers, dtype).reshape(shape)
-        case {"array": path}:
-            return arrays[path]
+        case {"array": path, "dtype": dtype}:
+            return arrays[path].astype(dtype, copy=False)
         case {"numbers": numbers, "columns": columns}:
             return pd.DataFrame(_decode(numbers, arrays), columns=columns)
         case {"table": columns}:
-            return pd.DataFrame({name: _decode(column, arrays) for name, column in columns.items()})
+            return pd.DataFrame(parts(columns))
         case {"codes": codes, "words": words}:
             return pd.array(words, dtype="str").take(_decode(codes, arrays), allow_fill=True)
-        case {"type": name, "fields": parts}:
-            return TYPES[name](**{key: _decode(part, arrays) for key, part in parts.items()})
         case {"dict": items}:
-            return {key: _decode(item, arrays) for key, item in items.items()}
+            return parts(items)
+        case {"type": name, "fields": items}:
+            return TYPES[name](**parts(items))
     return value
 
 
-def _checksum(outline: str, arrays: dict[str, Array]) -> str:
-    digest = sha256(outline.encode())
-    for path in sorted(arrays):
-        digest.update(np.ascontiguousarray(arrays[path]).data)
+def _netcdf_name(name: str, position: int) -> str:
+    """A user's name may hold anything, a slash included. Then its position stands for it."""
+    return name if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,40}", name) else f"Item{position}"
+
+
+def _text(attribute: str | bytes) -> str:
+    return attribute.decode() if isinstance(attribute, bytes) else attribute
+
+
+def _checksum(arrays: dict[str, Array]) -> str:
+    digest = sha256()
+    for path, array in sorted(arrays.items()):
+        digest.update(f"{path} {array.shape} {array.dtype.str}".encode())
+        digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()

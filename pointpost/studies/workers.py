@@ -3,15 +3,16 @@
 Every replicate has its own seeds, so where it runs, and when, cannot change its result.
 """
 
-import os
+import signal
 import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from queue import SimpleQueue
 from typing import Any
 
@@ -20,17 +21,18 @@ import numpy as np
 
 from pointpost.core.errors import InputError, whole_number
 from pointpost.core.machine import cores, one_thread
-from pointpost.studies.checkpoint import Checkpoint
+from pointpost.studies import checkpoint
 from pointpost.studies.replicates import Outcome
 from pointpost.studies.runs import progress
 
 type Job = Callable[[int], Outcome]
-type Finished = Iterator[dict[int, Outcome]]
+type Finished = Generator[dict[int, Outcome], None, None]
 
 WORTH_WORKERS = 3.0  # seconds of work left: a new process takes about two to import PyMC
 BATCH_SECONDS = 0.25  # long enough to hide the cost of sending it
 CLUSTER_BATCHES = 8  # for each worker, so that a lost one costs little
-CONNECT_SECONDS = 10
+LARGEST_BATCH = 20  # replicates, on a cluster
+CONNECT_SECONDS, IDLE_SECONDS = 10, 30
 MOST_JOBS = 1024
 
 _unpacked: dict[str, Job] = {}
@@ -44,6 +46,7 @@ class Workers:
     jobs: int
     scheduler: Any = None
     insist: bool = False  # start the processes however small the study
+    keep: bool = False  # leave the checkpoint for the caller to forget, once the result is safe
 
     @classmethod
     def of(cls, jobs: int | None, scheduler: Any) -> "Workers":
@@ -55,90 +58,91 @@ class Workers:
             return cls(cores(), scheduler)
         return cls(whole_number("jobs", jobs, most=MOST_JOBS), scheduler, insist=True)
 
+    @contextmanager
+    def connected(self) -> Iterator["Workers"]:
+        """The same workers, with a scheduler's address turned into an open Client."""
+        if isinstance(self.scheduler, str):
+            with _connect(self.scheduler) as client:
+                yield replace(self, scheduler=client)
+        else:
+            yield self
+
     def map(self, job: Job, count: int, identity: str) -> list[Outcome]:
         """`job` of each replicate. What an interrupted run finished is not done again."""
-        with Checkpoint(identity) as done, progress(count, "replicate", len(done.outcomes)) as bar:
+        with (
+            self.connected() as workers,
+            checkpoint.Checkpoint(identity) as done,
+            progress(count, "replicate", len(done.outcomes)) as bar,
+            one_thread(),
+        ):
             todo = deque(i for i in range(count) if i not in done.outcomes)
-            source = (
-                self._here(job, todo) if self.scheduler is None else self._on_cluster(job, todo)
-            )
-            with closing(source), one_thread():  # type: ignore[type-var]
-                for batch in source:
+            run = workers._here if workers.scheduler is None else workers._on_cluster
+            with closing(run(job, todo)) as batches:
+                for batch in batches:
                     done.add(batch)
                     bar.update(len(batch))
+        if not self.keep:
+            checkpoint.forget(identity)
         return [done.outcomes[i] for i in range(count)]
 
     def _here(self, job: Job, todo: deque[int]) -> Finished:
         """This process works too, so a small study ends before any other has started."""
+        yield _fit(job, _claim(todo, 1))  # it compiles, and leaves the code on disk for the others
         helpers: _Helpers | None = None
-        pace = None  # unknown until a replicate has run without compiling
+        pace = 0.0  # seconds a replicate
         try:
             while todo or (helpers and helpers.busy):
+                wanted = self.insist or pace * len(todo) > WORTH_WORKERS
+                if helpers is None and self.jobs > 1 and wanted:
+                    helpers = _Helpers(job, todo, min(self.jobs - 1, len(todo)))
                 if batch := _claim(todo, 1):
                     began = time.perf_counter()
-                    yield _fit(job, batch)
-                    pace = 0.0 if pace is None else time.perf_counter() - began
-                    if helpers:
-                        helpers.pace = pace
-                    elif (
-                        self.jobs > 1 and todo and (self.insist or pace * len(todo) > WORTH_WORKERS)
-                    ):
-                        helpers = _Helpers(job, todo, min(self.jobs - 1, len(todo)))
+                    fitted = _fit(job, batch)
+                    pace = time.perf_counter() - began
+                    yield fitted
                 if helpers:
+                    helpers.pace = pace
                     yield from helpers.finished(wait=not todo)
         except BaseException:
             todo.clear()
             if helpers:
-                helpers.pool.shutdown(wait=False, kill_workers=True)
+                helpers.stop()
             raise
 
     def _on_cluster(self, job: Job, todo: deque[int]) -> Finished:
+        """Dask gives the batches of a lost worker to the others."""
+        from distributed import as_completed
+
+        client, token, replicates = self.scheduler, uuid.uuid4().hex, list(todo)
+        # As a task, and not as scattered data, the job survives the loss of the worker holding it.
+        packed = client.submit(bytes, cloudpickle.dumps(job), pure=False)
+        count = max(len(todo) // LARGEST_BATCH, CLUSTER_BATCHES * max(1, len(client.nthreads())))
+        futures = [
+            client.submit(_work, token, packed, replicates[i::count], pure=False)
+            for i in range(min(count, len(todo)))
+        ]
         try:
-            import distributed
-        except ImportError:
-            raise InputError(
-                "A cluster needs Dask: install pointpost with its `cluster` extra."
-            ) from None
-        with ExitStack() as stack:
-            client = self.scheduler
-            if isinstance(client, str):
-                try:
-                    client = stack.enter_context(
-                        distributed.Client(client, timeout=CONNECT_SECONDS, set_as_default=False)
-                    )
-                except (OSError, ValueError) as error:
-                    raise InputError(f"No Dask scheduler answers at {client}: {error}") from None
-            # As a task, and not scattered data, the job survives the loss of the worker holding it.
-            packed, token = (
-                client.submit(bytes, cloudpickle.dumps(job), pure=False),
-                uuid.uuid4().hex,
-            )
-            count = min(
-                len(todo), max(len(todo) // 20, CLUSTER_BATCHES * max(1, len(client.nthreads())))
-            )
-            futures = [
-                client.submit(_work, token, packed, list(todo)[i::count], pure=False)
-                for i in range(count)
-            ]
-            stack.callback(client.cancel, futures)
-            for future in distributed.as_completed(futures, loop=client.loop):
-                yield future.result()
+            for _, batch in as_completed(futures, loop=client.loop, with_results=True):
+                yield batch
+        finally:
+            client.cancel([packed, *futures])
 
 
 class _Helpers:
     """Other processes, which take batches from the same queue as this one."""
 
     def __init__(self, job: Job, todo: deque[int], count: int) -> None:
-        from joblib.externals import loky  # spawns without importing the user's script again
-
-        self.todo, self.pace, self.busy = todo, BATCH_SECONDS, 0
-        self.packed, self.token, self.count = cloudpickle.dumps(job), uuid.uuid4().hex, count
+        self.todo, self.count = todo, count
+        self.packed, self.token = cloudpickle.dumps(job), uuid.uuid4().hex
+        self.pace = BATCH_SECONDS  # seconds a replicate, as measured in this process
+        self.busy = 0  # batches that were sent out, and are not yet collected
         self.results: SimpleQueue[tuple[list[int], Future[Any]]] = SimpleQueue()
-        self.lock = threading.RLock()
-        threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-        self.pool = loky.get_reusable_executor(count, timeout=30, env=threads)
-        for _ in range(count):
-            self.pool.submit(_wake).add_done_callback(self._feed)
+        self.lock = threading.Lock()
+        try:
+            self._start()
+        except RuntimeError:  # the pool lost a process in an earlier study
+            _pool.cache_clear()
+            self._start()
 
     def finished(self, wait: bool) -> Finished:
         """A batch that failed elsewhere is fitted here, where its error can be seen."""
@@ -151,13 +155,23 @@ class _Helpers:
                 return
             yield future.result()
 
+    def stop(self) -> None:
+        self.pool.shutdown(kill_workers=True)
+        _pool.cache_clear()
+
+    def _start(self) -> None:
+        self.pool = _pool(self.count)
+        for _ in range(self.count):
+            self.pool.submit(_wake).add_done_callback(self._feed)
+
     def _feed(self, last: "Future[Any]") -> None:
+        """Give the next batch to a process that has become free. Batches shrink towards the end."""
         if last.cancelled() or last.exception():
             return
         with self.lock:
             self.busy += 1  # before the claim, so that the study is never seen as done too early
-            size = min(BATCH_SECONDS / max(self.pace, 1e-4), len(self.todo) / (2 * self.count + 2))
-            batch = _claim(self.todo, max(1, int(size)))
+        size = min(BATCH_SECONDS / max(self.pace, 1e-4), len(self.todo) / (2 * self.count + 2))
+        batch = _claim(self.todo, max(1, int(size)))
         future: Future[Any] = Future()
         try:
             if batch:
@@ -171,20 +185,44 @@ class _Helpers:
             future.add_done_callback(self._feed)
 
 
-def _claim(todo: deque[int], most: int) -> list[int]:
-    batch = []
+@lru_cache(maxsize=1)
+def _pool(count: int) -> Any:
+    """Processes that stay a while for the next study, and leave Ctrl-C to this one."""
+    from joblib.externals import loky  # spawns without importing the user's script again
+
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+    return loky.ProcessPoolExecutor(
+        count,
+        timeout=IDLE_SECONDS,
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+        env=threads,
+    )
+
+
+def _connect(address: str) -> Any:
     try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("A cluster needs Dask: install pointpost's `cluster` extra.") from None
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+
+
+def _claim(todo: deque[int], most: int) -> list[int]:
+    """Take replicates off the queue, which another thread may be emptying too."""
+    batch: list[int] = []
+    with suppress(IndexError):
         while len(batch) < most:
             batch.append(todo.popleft())
-    except IndexError:
-        pass
     return batch
 
 
-def _wake() -> int:
-    import pointpost.core.graphs.model  # noqa: F401  (the slow imports)
-
-    return os.getpid()
+def _wake() -> None:
+    """Make the slow imports before taking any work, so that no replicate waits for them."""
+    import pointpost.core.graphs.model  # noqa: F401
 
 
 def _work(token: str, packed: bytes, batch: list[int]) -> dict[int, Outcome]:

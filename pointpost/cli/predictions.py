@@ -1,0 +1,59 @@
+"""`--predict`: new rows, as every estimator predicts them."""
+
+import warnings
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pointpost import tables
+from pointpost.core.errors import InputError
+from pointpost.core.lesson_problem import LessonProblem
+from pointpost.core.problem import Problem
+from pointpost.studies import decisions
+from pointpost.studies.results import Result
+
+# `--sheet` names a sheet of the data, and `--missing drop` would put the row numbers out.
+READING = ("decimal", "encoding", "header")
+
+
+def check(options: Namespace, problem: Problem) -> None:
+    """Refuse the new rows or the loss matrix now, and not after the fitting."""
+    if options.predict is None:
+        if options.loss is not None:
+            raise InputError("--loss applies to the rows of --predict.")
+        return
+    if not isinstance(problem, LessonProblem):
+        raise InputError("--predict needs a built-in lesson with a response or with components.")
+    problem.new_rows(options.predict, **_reading(options))
+    if options.loss is not None and problem.lesson.family == "regression":
+        raise InputError("--loss is for a classifier or a mixture. A regression has no labels.")
+    decisions.loss_matrix(options.loss, problem.lesson.outputs())
+
+
+def files(options: Namespace, result: Result) -> dict[str, bytes]:
+    """predictions.csv: one block of rows for each estimator that has an estimate."""
+    usable = [name for name, fit in result.fits.items() if not np.isnan(fit.estimate).any()]
+    if options.predict is None or not usable:
+        return {}
+    blocks = [_block(options, result, name) for name in usable]
+    return {"predictions.csv": tables.csv_bytes(pd.concat(blocks, ignore_index=True))}
+
+
+def _block(options: Namespace, result: Result, name: str) -> pd.DataFrame:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Predicting from")  # the status column says it
+        predicted = result.predict(options.predict, name, **_reading(options))
+    if isinstance(predicted, pd.Series):
+        columns = {"prediction": predicted}
+    else:
+        columns = {f"P({label})": chances for label, chances in predicted.items()}
+        columns["decision"] = decisions.decide(predicted, options.loss)
+    rows = np.arange(1, len(predicted) + 1)
+    status = result.fits[name].status
+    return pd.DataFrame({"estimator": name, "status": status, "row": rows} | columns)
+
+
+def _reading(options: Namespace) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in READING}
