@@ -1,6 +1,7 @@
 """A built-in lesson with its rows."""
 
 import inspect
+import re
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -62,7 +63,9 @@ class LessonProblem(Problem):
 
     @property
     def source(self) -> str:
-        return textwrap.dedent(inspect.getsource(type(self.lesson).model))
+        text = inspect.getsource(type(self.lesson).model)
+        block = re.search(r"(?ms)^ *with pm\.Model.*(?=^ *return model)", text)
+        return textwrap.dedent(block[0] if block else text)
 
     def predict(self, new_data: Any, at: Point) -> Any:
         rows, index = self.new_rows(new_data)

@@ -47,7 +47,7 @@ class Lasso(Regression):
     def with_priors(self, rows: Rows | None) -> Self:
         """The default scale shares the response's variance out among the columns."""
         settings, weight_sd = self.default_priors(rows)
-        scale = weight_sd / WIDTH / np.sqrt(2 * len(weight_sd)) if rows else 0.25
+        scale = weight_sd / WIDTH / np.sqrt(2 * len(weight_sd)) if rows else 0.15
         return self.unless_set(prior_scale=scale, **settings)
 
     def priors(self) -> list[str]:

@@ -13,7 +13,7 @@ from pointpost.core.problem import Problem
 from pointpost.core.records import PredictiveCheck
 
 REFERENCE_OF = {"mle": "reference-mle", "map": "reference-map", "find-map": "reference-map"}
-PRIOR_DRAWS, REPLICATED_SETS, CHECKED_COLUMNS, SHOWN_ROWS = 500, 30, 4, 2_000
+PRIOR_DRAWS, REPLICATED_SETS, CHECKED_COLUMNS, SHOWN_ROWS = 3_000, 30, 4, 2_000
 LOO_DRAWS, LOO_ROWS = 1_000, 500
 SENSITIVE_PARAMETERS = 12
 SENSITIVE = 0.05  # ArviZ's threshold for power scaling
@@ -44,8 +44,8 @@ def agreement(problem: Problem, fits: Mapping[str, Fit]) -> pd.DataFrame:
 def prior_draws(problem: Problem) -> Array | None:
     if problem.why_no_prior_draws() or problem.obstacle(prior=True):
         return None
-    rng = problem.rng("prior")
-    draws = [problem.draw_prior(rng) for _ in range(PRIOR_DRAWS)]
+    rng, count = problem.rng("prior"), max(200, PRIOR_DRAWS // int(problem.layout.size**0.5))
+    draws = [problem.draw_prior(rng) for _ in range(count)]
     flat = problem.flatten_many({name: np.array([p[name] for p in draws]) for name in draws[0]})
     if problem.components:
         flat = np.take_along_axis(flat, problem.components.ascending(flat), axis=1)

@@ -15,7 +15,7 @@ from pytensor.compile import SharedVariable
 from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.op import HasInnerGraph, Op
 from pytensor.graph.traversal import toposort
-from pytensor.scalar import ScalarOp
+from pytensor.scalar import ScalarOp, ScalarType
 from pytensor.tensor.basic import Split
 from pytensor.tensor.math import Dot
 from pytensor.tensor.shape import Reshape
@@ -132,7 +132,7 @@ def _describe(value: Any) -> str:
         return f"{value.dtype}{value.shape}{sha256(value.tobytes()).hexdigest()}"
     if not isinstance(value, Op):
         foreign = not type(value).__module__.startswith(("builtins", *KNOWN_PACKAGES))
-        if (callable(value) or foreign) and not isinstance(value, type):
+        if (callable(value) or foreign) and not isinstance(value, type | ScalarType | TensorType):
             raise LookupError(value)
         return repr(value)
     kind = type(value)

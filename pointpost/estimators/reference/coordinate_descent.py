@@ -47,23 +47,25 @@ def _descend(gram: Array, pull: Array, penalty: Array, w: Array) -> tuple[Array,
     """Soft-threshold one weight at a time. Once the signs settle, solve for the rest exactly."""
     w, squares = w.copy(), gram.diagonal()
     for _ in range(SWEEPS):
-        left, signs = pull - gram @ w, np.sign(w)
+        left, signs = pull - gram @ w, np.sign(w * penalty)
         for j in np.flatnonzero((w != 0) | (np.abs(left) > penalty)):
             z = left[j] + squares[j] * w[j]
             new = np.sign(z) * max(abs(z) - penalty[j] * (1 + SLACK / 10), 0) / squares[j] + 0.0
             left -= gram[j] * (new - w[j])
             w[j] = new
-        if np.array_equal(signs, np.sign(w)):
-            on = w != 0
+        if np.array_equal(signs, np.sign(w * penalty)):
+            on = (w != 0) | (penalty == 0)
             scale = squares[on] ** -0.5
             inner = gram[np.ix_(on, on)] * scale * scale[:, None]
             target = scale * (pull - gram @ w - penalty * signs)[on]
             exact = w.copy()
             exact[on] += scale * np.linalg.lstsq(inner, target, rcond=1e-14)[0]
             left = pull - gram @ exact
-            rounding = 1e-14 * (np.abs(pull) + np.abs(gram) @ np.abs(exact))
+            rounding = 1e-14 * (
+                np.abs(pull) + np.sqrt(squares) * (np.sqrt(squares) @ np.abs(exact))
+            )
             off = np.where(on, np.abs(left - penalty * signs), np.abs(left) - penalty)
-            if np.array_equal(signs, np.sign(exact)):
+            if np.array_equal(signs, np.sign(exact * penalty)):
                 w = exact
                 if (off <= SLACK * penalty + rounding).all():
                     return w, True
