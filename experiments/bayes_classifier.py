@@ -11,8 +11,8 @@ import pointpost as pp
 
 style = pp.style
 COLUMNS, CLASSES, SHARES = ["x1", "x2"], ["a", "b"], np.array([0.6, 0.4])
-MEANS = np.array([[-0.8, 0], [0.8, 0.4]])
-COVS = np.array([[[1, 0.6], [0.6, 1]], [[1.2, -1.0], [-1.0, 2.0]]])
+MEANS = np.array([[-0.8, 0], [0.8, 0]])
+COVS = np.array([[[0.5, 0.4], [0.4, 0.7]], [[2.5, 0.8], [0.8, 1.5]]])
 GAUSSIANS = [stats.multivariate_normal(*pair) for pair in zip(MEANS, COVS, strict=True)]
 LOSS = np.array([[0, 1], [5, 0]])  # LOSS[truth, decision]: missing a "b" costs five false alarms
 AXIS = np.linspace(-4.5, 4.5, 120)
@@ -40,7 +40,7 @@ def risk(page: pp.Page, test: pd.DataFrame) -> dict[str, float]:
     page.text(r"""
         Let $L_{kj}$ be the cost of saying $j$ when the class is $k$. The **Bayes classifier** makes
         the decision with the least expected cost, or **risk**:
-        $$\hat y(x) = \arg\min_j \sum_k L_{kj}\, P(k \mid x)$$
+        $$\hat y(x) = \underset{j}{\mathrm{argmin}} \sum_k L_{kj}\, P(k \mid x)$$
         If every error costs 1, that is the most probable class. Since $P(k \mid x) \propto P(k)\,
         p(x \mid k)$, we may as well maximise this joint density, or its log.
     """)
@@ -83,7 +83,7 @@ def shapes(page: pp.Page, data: pd.DataFrame) -> dict[str, float]:
         hyperplane, and the posterior a sigmoid of a linear function, as in logistic regression.
     """)
     figure, axes = style.figure(2, 3, size=(8.8, 5.6), sharey="row", height_ratios=[3, 2])
-    line = pd.DataFrame({"x1": AXIS, "x2": 1.5})
+    line = pd.DataFrame({"x1": AXIS, "x2": 0.0})
     colours = ListedColormap([style.class_colour(0), style.class_colour(1)])
     for (top, bottom), covariance in zip(axes.T, ["separate", "shared", "identity"], strict=True):
         result = learn(data, covariance)

@@ -86,11 +86,11 @@ def strength(page: pp.Page, quick: bool) -> None:
         for name, value in estimates(result).items():
             label = f"{LABELS[name]} {value:.3f}"
             ax.plot(value, 0, label=label, clip_on=False, zorder=5, **style.marker(name))
-        ax.set(ylim=(0, 12))
+        ax.set(ylim=(0, 8))
         ax.legend(loc="upper left")
         return figure
 
-    strengths = [1, 2, 5, 20, 100] if quick else [1, 1.5, 2, 3, 5, 8, 12, 20, 35, 60, 100]
+    strengths = [1, 2, 5, 20] if quick else [1, 1.5, 2, 3, 4, 5, 7, 10, 14, 20, 28, 40]
     frames = ((a, frame(a)) for a in strengths)
     caption = "8 heads in 10. At $a = 1$ the prior is flat, and the MAP is the MLE."
     page.slider("Prior strength $a$", frames, caption, start=strengths.index(5), cover=True)
@@ -150,12 +150,12 @@ def coordinates(page: pp.Page) -> dict[str, float]:
 
 def exercises(page: pp.Page) -> None:
     page.section("Exercises")
-    n = next(n for n in range(5, 10_000, 5) if 0.8 - (0.8 * n + 19) / (n + 38) < 0.0101)
+    n = next(n for n in range(5, 10_000, 5) if 0.3 * 38 / (n + 38) < 0.01)
     page.exercise(
         """Under Beta(20, 20), with four heads in every five tosses, about how many tosses bring
         the MAP within 0.01 of the MLE?""",
         f"""The gap is 0.3 × 38 / (n + 38), which falls like 1/n. At n = {n:,} the MAP is
-        {estimates(toss(4 * n // 5, n, 20))["map"]:.3f}.""",
+        {estimates(toss(4 * n // 5, n, 20))["map"]:.4f}.""",
     )
     result = toss(8, 10)
     averaged = np.trapezoid(THETA**20 * curves(result)["posterior"], THETA)

@@ -72,7 +72,7 @@ def step_by_step(page: pp.Page, result: pp.Result, quick: bool) -> dict[str, flo
         right.plot(height[1 : step + 1], "o-", color=style.colour("mle"), label="log-likelihood")
         right.plot(bound[1 : step + 1], "_", color="black", ms=9, label="bound after M step")
         right.vlines(range(1, step + 1), bound[1 : step + 1], height[1 : step + 1], "black", lw=1)
-        right.set(title=f"Log-likelihood {height[step]:,.1f}".replace("-", "−"), xlabel="step")
+        right.set(title=f"ℓ = {height[step]:,.1f}".replace("-", "−"), xlabel="step")
         right.set(ylim=(bound[1] - 40, height[last] + 40))
         right.locator_params(axis="x", integer=True)
         right.legend(loc="lower right", handlelength=1)
@@ -120,9 +120,21 @@ def lower_bound(page: pp.Page, result: pp.Result) -> dict[str, float]:
     return {"bound_error": abs(bound(then) - history["lower_bound"][2])}
 
 
+def worst_ending(data: pd.DataFrame) -> pp.Result:
+    """Start two components in one cluster, in several ways. The lowest run that comes to rest."""
+    runs = []
+    for centre, rest in [((5, 5), (0, 2.5)), ((0, 0), (2.5, 5))]:
+        for nudge in np.array([(1, 0), (0, 1), (1, 1), (1, -1)]):
+            runs.append(
+                em(data, circles([centre - nudge, centre + nudge, rest], (0.5, 0.5, 2)), 1000)
+            )
+    heights = [run.fits["EM"].history["log_likelihood"].to_numpy() for run in runs]
+    return runs[np.argmin([h[-1] if h[-1] - h[-2] < 1e-6 else np.inf for h in heights])]
+
+
 def bad_starts(page: pp.Page, data: pd.DataFrame, best: float) -> dict[str, float]:
     page.section("Local optima and collapse")
-    stuck = em(data, circles([(-1, -1), (1, 1), (2.5, 5)]), 300)
+    stuck = worst_ending(data)
     few = data.iloc[::20]
     lonely = few.iloc[np.linalg.norm(few - few.mean(), axis=1).argmax()]
     spike = [lonely.tolist(), (0, 2.5), (5, 5)]
@@ -143,7 +155,7 @@ def bad_starts(page: pp.Page, data: pd.DataFrame, best: float) -> dict[str, floa
     page.figure(figure, f"Right: {len(few)} of the points, with one component centred on just one.")
     shortfall = best - stuck.fits["EM"].log_likelihood
     page.text(f"""
-        **EM only climbs the hill it starts on.** With two components in one cluster, it ends
+        **EM only climbs the hill it starts on.** From a poor start, it comes to rest
         {shortfall:.0f} below the best log-likelihood. So run it from many starts.
 
         **The highest point does not exist.** As a component shrinks onto one point, the

@@ -32,14 +32,14 @@ def one_model(page: pp.Page, seed: int, quick: bool) -> dict[str, float]:
     lesson = pp.lesson("exponential", alpha=2, beta=2)
     page.code(pp.problem(lesson).source)
     estimators = MODES | {"posterior": "reference-posterior", "laplace": "laplace"}
-    count = 200 if quick else 1000
+    count = 20 if quick else 100
     study = pp.converge(
         lesson,
         truth={"rate": RATE},
         estimators=estimators,
         sizes=WAITS,
         replicates=count,
-        posterior_replicates=count // 10,
+        posterior_replicates=count,
         seed=seed,
     )
     waits = pp.problem(lesson, n=WAITS[-1], truth={"rate": RATE}, seed=seed).data
@@ -59,7 +59,10 @@ def one_model(page: pp.Page, seed: int, quick: bool) -> dict[str, float]:
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     caption = f"Note the scales. The two curves' probabilities differ by up to {gaps[WAITS[0]]:.2f}"
     page.figure(figure, f"{caption} on the left, and {gaps[WAITS[-1]]:.2f} on the right.")
-    page.text(f"Over many such data sets, the study concludes: *{study.finding.sentence}*")
+    page.text(f"""
+        One data set may be lucky, so we repeat this {count} times and ask at each size whether the
+        MAP is enough. {study.finding.sentence}
+    """)
     return {"laplace_few": gaps[WAITS[0]], "laplace_many": gaps[WAITS[-1]]}
 
 
@@ -118,19 +121,20 @@ def every_model(page: pp.Page, seed: int, quick: bool) -> dict[str, float]:
     few, many = SIZES[0], SIZES[-1]
     table = pd.DataFrame(
         {
-            "error's power of n": slope(each["error"]),
-            "gap's power of n": slope(each["gap"]),
-            f"MAP to mean, n = {few}": each.get("shift", {}).get(few, np.nan),
-            f"n = {many:,}": each.get("shift", {}).get(many, np.nan),
-            f"coverage, n = {many:,}": each["coverage"][many],
+            "error, power": slope(each["error"]),
+            "gap, power": slope(each["gap"]),
+            f"shift at {few}": each.get("shift", {}).get(few, np.nan),
+            f"shift at {many:,}": each.get("shift", {}).get(many, np.nan),
+            "coverage": each["coverage"][many],
         }
         for each in found.values()
     ).set_axis(LESSONS)
     page.table(
         table.round(2),
-        """"MAP to mean" is the largest gap in two data sets, in posterior standard deviations; a
-        dash means that no sound posterior was drawn. Coverage is the share of the MLE's 95%
-        intervals that hold the truth.""",
+        f"""The fitted powers of n. The shift is the largest distance from the MAP to the posterior
+        mean in two data sets, in posterior standard deviations (a dash: no sound posterior was
+        drawn). Coverage is the share of the MLE's 95% intervals that hold the truth, at
+        n = {many:,}.""",
     )
     failed = pd.Series({name: each["failed"].mean() for name, each in found.items()})
     page.text(f"""
@@ -149,35 +153,32 @@ def intervals(page: pp.Page, seed: int, quick: bool) -> dict[str, float]:
         holds it. **Calibration** draws the truth from the prior, and asks where it ranks among the
         posterior's draws: for a correct posterior every rank is equally likely, at any n.
     """)
-    count, sizes = 300 if quick else 1500, [5, 20, 100, 1000]
-    estimators = {"mle": "reference-mle", "posterior": "reference-posterior"}
-    options = {"replicates": count, "seed": seed}
-    flat = pp.lesson("bernoulli", alpha=1, beta=1)
-    study = pp.converge(
-        flat, truth={"theta": 0.9}, estimators="reference-mle", sizes=sizes, **options
-    )
+    count, sizes = 500 if quick else 2000, [5, 20, 100, 1000]
+    options = {"sizes": sizes, "replicates": count, "posterior_replicates": 1, "seed": seed}
+    study = pp.converge("bernoulli", truth={"theta": 0.9}, estimators="reference-mle", **options)
     vague = pp.lesson("exponential", alpha=0.3, beta=1)
     estimators = {"posterior": "reference-posterior", "laplace": "laplace"}
-    check = pp.calibrate(vague, n=1, estimators=estimators, **options | {"replicates": 1000})
+    check = pp.calibrate(vague, n=1, estimators=estimators, replicates=count, seed=seed)
     figure, (left, right) = style.figure(1, 2)
     rows = study.summary
     left.errorbar(rows["n"], rows["coverage"], 2 * rows["coverage_mcse"], **style.style("mle"))
     left.axhline(0.95, lw=1.2, **style.style("truth"))
-    left.set(title="Coverage", xscale="log", xlabel="tosses", ylabel="MLE ± 1.96 standard errors")
+    left.set(title="Coverage", xscale="log", xlabel="tosses", ylabel="share of intervals")
     for name, ranks in check.table.groupby("estimator")["pit"]:
         look = {"histtype": "step", "lw": 2.2, "label": name, "color": style.colour(name)}
         right.hist(ranks, np.linspace(0, 1, 11), density=True, **look)
     right.axhline(1, lw=1.2, **style.style("truth"))
     right.set(title="Calibration", xlabel="rank of the truth", ylabel="density")
     right.legend(loc="lower center")
-    page.figure(figure, "Left: a coin with θ = 0.9. Right: one wait, under a Gamma(0.3, 1) prior.")
+    caption = "Left: the MLE ± 1.96 standard errors, for a coin with θ = 0.9."
+    page.figure(figure, f"{caption} Right: one wait, under a Gamma(0.3, 1) prior.")
     p_value = check.summary.set_index("estimator")["p_value"]
     first, last = rows["coverage"].iloc[[0, -1]]
     page.text(f"""
         The MLE's interval leans on the theorem. With {sizes[0]} tosses it covers {first:.0%} of the
         time, since a run of heads leaves it no width; with {sizes[-1]:,} it covers {last:.0%}. A
         test of uniform ranks gives p = {p_value["posterior"]:.2g} for the exact posterior, and
-        p = {p_value["laplace"]:.1g} for the Laplace fit to a single wait.
+        about $10^{{{np.log10(p_value["laplace"]):.0f}}}$ for the Laplace fit to a single wait.
     """)
     return {"covers_few": first, "covers_many": last} | p_value.add_suffix("_p").to_dict()
 
@@ -212,7 +213,7 @@ def growing_data(page: pp.Page, seed: int, quick: bool) -> dict[str, float]:
         Across {len(LESSONS)} models, the MLE's error typically falls like
         $n^{{{facts["error_power"]:.2f}}}$, and the gap between MAP and MLE like
         $n^{{{facts["gap_power"]:.2f}}}$. So the estimators agree with each other long before they
-        agree with the truth. With little data they do not, and a 95% interval around the MLE can
+        agree with the truth. With little data, beware: a 95% interval around the MLE can
         cover only {facts["covers_few"]:.0%} of the time.
     """)
     return facts

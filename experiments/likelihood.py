@@ -63,11 +63,10 @@ def constants(page: pp.Page) -> dict[str, float]:
         "the count": comb(TOSSES, HEADS),
         "scaled to peak at 1": 1 / sequence.max(),
     }
-    rows = {
-        name: [c, (c * sequence).max(), THETA[(c * sequence).argmax()]]
-        + [(c * sequence).max() / (c * sequence)[fair]]
-        for name, c in factors.items()
-    }
+    rows = {}
+    for name, factor in factors.items():
+        curve = factor * sequence
+        rows[name] = [factor, curve.max(), THETA[curve.argmax()], curve.max() / curve[fair]]
     columns = ["factor", "highest value", "reached at θ", f"L({BEST}) / L(0.5)"]
     table = pd.DataFrame.from_dict(rows, orient="index", columns=columns)
     page.table(table, "One likelihood, times three positive constants.", digits=3)

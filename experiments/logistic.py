@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -11,7 +12,10 @@ import pointpost as pp
 
 style = pp.style
 COLUMNS, WEIGHTS = ["x1", "x2"], ["w[x1]", "w[x2]"]
-PRIOR_SD, RATE, FAR = 2.5, 1.0, 12
+PRIOR_SD, RATE, FAR = 2.5, 1.0, 9
+SHADES = LinearSegmentedColormap.from_list(
+    "", [style.class_colour(0), "white", style.class_colour(1)]
+)
 LESSON = pp.lesson("logistic", prior_sd=PRIOR_SD)
 
 
@@ -22,7 +26,7 @@ def ascent(goal: str, steps: int) -> object:
 def scatter(ax: Axes, data: pd.DataFrame, reach: float, size: float = 22) -> None:
     for label, rows in data.groupby("y"):
         look = {"color": style.class_colour(label), "marker": "o^"[label], "linewidths": 0.4}
-        ax.scatter(rows["x1"], rows["x2"], s=size, edgecolors="white", **look)
+        ax.scatter(rows["x1"], rows["x2"], s=size, edgecolors="black", **look)
     ax.set(xlabel="x1", ylabel="x2", xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
 
 
@@ -79,7 +83,7 @@ def separation(page: pp.Page, data: pd.DataFrame, epochs: int) -> dict[str, floa
         left.plot(range(1, epochs + 1), length[name][1:], **look)
         right.plot(-fit.history["log_likelihood"][1:] / len(data), **look)
     left.set(xscale="log", xlabel="epoch", ylabel="length of w")
-    right.set(xscale="log", yscale="log", xlabel="epoch", ylabel="cross-entropy")
+    right.set(xscale="log", xlabel="epoch", ylabel="cross-entropy", ylim=(0, None))
     left.legend()
     page.figure(figure, f"{len(data)} separable rows. The prior is N(0, {PRIOR_SD}²).")
     marks = [epochs // 100, epochs // 10, epochs]
@@ -111,8 +115,8 @@ def far_away(page: pp.Page, result: pp.Result) -> dict[str, float]:
     for ax, name, title in zip(axes, ["map", "nuts"], ["MAP plugged in", "Averaged"], strict=True):
         chance = result.predict(grid, name)[1].to_numpy().reshape(len(axis), -1)
         levels = [0, 0.02, 0.1, 0.25, 0.4, 0.6, 0.75, 0.9, 0.98, 1]
-        shades = ax.contourf(axis, axis, chance.clip(0, 1), levels, cmap="PuOr_r", alpha=0.55)
-        scatter(ax, result.problem.data, FAR, size=14)
+        shades = ax.contourf(axis, axis, chance.clip(0, 1), levels, cmap=SHADES, alpha=0.6)
+        scatter(ax, result.problem.data, FAR, size=16)
         ax.plot(*probe, "X", color="black", ms=10)
         at_probe[name] = result.predict(pd.DataFrame([probe], columns=COLUMNS), name).iloc[0, 1]
         ax.set(title=f"{title}: {at_probe[name]:.0%} at ✖")

@@ -55,9 +55,9 @@ def consistency(page: pp.Page, mles: pd.DataFrame) -> dict[str, float]:
         top.hist(rate, np.linspace(0, 5, 51), color=style.colour("mle"))
         top.axvline(RATE, lw=1.2, **style.style("truth"))
         top.set(title=f"n = {n:,}", xlabel="MLE of λ", yticks=[])
-        bottom.hist(errors, z[::8], density=True, color=style.colour("mle"), alpha=0.6)
+        bottom.hist(errors, z[::10], density=True, color=style.colour("mle"), alpha=0.6)
         bottom.plot(z, stats.norm.pdf(z), color="black")
-        bottom.set(xlabel="error × √(n I)", yticks=[], ylim=(0, 0.52))
+        bottom.set(xlabel="error × √(n I)", yticks=[], ylim=(0, 0.55))
     caption = "Above, the estimates gather at the truth. Below, their errors against N(0, 1)."
     page.figure(figure, caption)
     page.text(f"""
@@ -103,7 +103,8 @@ def bias(page: pp.Page, mles: pd.DataFrame) -> dict[str, float]:
     page.text(r"""
         The data lie closer to their own mean than to the true one, so the variance comes out too
         small. A few short waits make the rate far too large, and long ones cannot make up for it:
-        $$E[\hat\sigma^2] = \frac{n - 1}{n}\,\sigma^2 \qquad E[\hat\lambda] = \frac{n}{n - 1}\,\lambda$$
+        $$E[\hat\sigma^2] = \frac{n - 1}{n}\,\sigma^2 \qquad
+        E[\hat\lambda] = \frac{n}{n - 1}\,\lambda$$
     """)
     ratios = (mles[["variance", "rate"]] / [VARIANCE, RATE]).groupby("n")
     mean, error, n = ratios.mean(), ratios.sem(), np.geomspace(SMALL, LARGE, 100)
@@ -158,7 +159,7 @@ def exercises(page: pp.Page, mles: pd.DataFrame) -> None:
 
 @pp.experiment("What the MLE promises", "Is the most likely value also a good estimate?")
 def mle_properties(page: pp.Page, seed: int, quick: bool) -> dict[str, float]:
-    mles = simulate(250 if quick else 2000, seed)
+    mles = simulate(400 if quick else 4000, seed)
     facts = consistency(page, mles) | efficiency(page, mles, seed)
     facts |= bias(page, mles) | invariance(page, mles, seed)
     exercises(page, mles)

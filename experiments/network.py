@@ -50,7 +50,7 @@ def losses(page: pp.Page, result: pp.Result) -> dict[str, float]:
         Its usual training loss has two terms, and we have met both:
         $$-\sum_i \log P(y_i \mid x_i, w) + \frac{\lambda}{2} |w|^2$$
         The cross-entropy is minus the log-likelihood. The **weight decay** is minus the log of a
-        $N(0, 1/\lambda)$ prior. So ordinary training finds a MAP, and without decay it seeks an MLE.
+        $N(0, 1/\lambda)$ prior. So ordinary training finds a MAP. Without decay, it seeks an MLE.
     """)
     problem = result.problem
     page.code(problem.source)

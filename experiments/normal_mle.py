@@ -56,8 +56,8 @@ def hill(page: pp.Page, result: pp.Result) -> dict[str, float]:
     page.text(rf"""
         Now take {N} draws from $N({MU}, {SIGMA}^2)$. At any point, the gradient points uphill:
         $$\frac{{\partial \ell}}{{\partial \mu}} = \frac{{n(\bar y - \mu)}}{{\sigma^2}} \qquad
-        \frac{{\partial \ell}}{{\partial \sigma}} = \frac{{\sum_i (y_i - \mu)^2}}{{\sigma^3}}
-        - \frac{{n}}{{\sigma}}$$
+        \frac{{\partial \ell}}{{\partial \sigma}} = \frac{{\sum_i (y_i - \mu)^2}}{{\sigma^3}} -
+        \frac{{n}}{{\sigma}}$$
     """)
     mus, sigmas = np.linspace(3.5, 6.5, 121), np.linspace(1.2, 3.4, 121)
     figure, (left, right) = style.figure(1, 2, size=(8.6, 4))
@@ -168,7 +168,7 @@ def normal_mle(page: pp.Page, seed: int, quick: bool) -> dict[str, float]:
         For {N} draws from N({MU}, {SIGMA}²), the gradient vanishes at μ = {facts["mu"]:.2f} and
         σ = {facts["sigma"]:.2f}. The Hessian's eigenvalues there, {facts["along_mu"]:.1f} and
         {facts["along_sigma"]:.1f}, are both negative. So it is a maximum, curved
-        {facts["along_sigma"] / facts["along_mu"]:.0f} times as sharply along σ as along μ.
+        {facts["along_sigma"] / facts["along_mu"]:.1f} times as sharply along σ as along μ.
     """)
     return facts
 

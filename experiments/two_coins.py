@@ -17,7 +17,7 @@ AXIS = np.linspace(0.005, 0.995, 100)
 def fit(heads: list[int], trials: int, seed: int) -> pp.Result:
     """Plain EM from every start, and the posterior under flat priors."""
     lesson = pp.lesson("coin-mixture", trials=trials, equal_weights=True, alpha=1, beta=1)
-    estimators = {"nuts": pp.estimator("nuts", whiten=False, draws=2000)}
+    estimators = {"nuts": pp.estimator("nuts", whiten=False, draws=10_000)}
     for start in STARTS:
         at = dict(zip(COINS, start, strict=True))
         estimators[str(start)] = pp.estimator("reference-mle", method="em", start=at, steps=100)
@@ -29,7 +29,9 @@ def square(ax: Axes, title: str) -> None:
     ax.set_aspect("equal")
 
 
-def show(page: pp.Page, result: pp.Result, caption: str) -> tuple[pd.DataFrame, np.ndarray]:
+def show(
+    page: pp.Page, result: pp.Result, caption: str, ridge: float | None = None
+) -> tuple[pd.DataFrame, np.ndarray]:
     """Add the figure and the table. Returns that table, and the posterior's draws (draws, coin)."""
     a, b = np.meshgrid(AXIS, AXIS)
     height = result.problem.log_likelihood(pd.DataFrame(np.c_[a.flat, b.flat], columns=COINS))
@@ -45,9 +47,11 @@ def show(page: pp.Page, result: pp.Result, caption: str) -> tuple[pd.DataFrame, 
         left.plot(*path[-1], "s", color="black", ms=7)
         rows[start] = [*path[-1].round(3), path[-1].sum().round(3), run.log_likelihood, run.status]
     draws = result.fits["nuts"].posterior["raw_posterior"]["theta"].to_numpy().reshape(-1, 2)
-    right.scatter(*draws.T, s=5, alpha=0.25, color=style.colour("nuts"), linewidths=0)
+    right.hist2d(*draws.T, np.linspace(0, 1, 21), cmap="Greens")
+    for ax in (left, right) if ridge else ():
+        ax.axline((ridge, 0), slope=-1, color="black", ls="--", lw=1.2)
     square(left, "Likelihood, and EM's paths")
-    square(right, "Posterior draws")
+    square(right, "Posterior, under flat priors")
     page.figure(figure, f"{caption} EM runs from each ring to a square.")
     columns = ["θ of A", "θ of B", "sum", "log-likelihood", "verdict"]
     table = pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("start")
@@ -77,10 +81,12 @@ def one_toss(page: pp.Page, result: pp.Result) -> dict[str, float]:
         the likelihood depends on the two coins *only through their sum*. They are not
         **identified**.
     """)
-    table, draws = show(page, result, "The likelihood has a ridge, and no peak.")
+    table, draws = show(
+        page, result, "The likelihood has a ridge, and no peak.", 2 * np.mean(SINGLE)
+    )
     total, apart = draws.sum(axis=1), np.abs(draws[:, 0] - draws[:, 1])
     page.text(f"""
-        Every run reaches the ridge in one step and stays there, with the same log-likelihood.
+        Every run ends on the ridge (dashed), with the same log-likelihood.
         Where on the ridge depends on the start alone, and one run would never tell you so. The
         posterior does: its draws spread along the ridge, with a correlation of
         {np.corrcoef(draws.T)[0, 1]:.2f}. They put the sum at {total.mean():.2f} ±
@@ -133,7 +139,7 @@ def exercises(page: pp.Page, ten: pp.Result) -> None:
         f"Would {len(many.problem.data):,} single tosses, 60% of them heads, tell the coins apart?",
         f"""No. The pair (0.6, 0.6) has a log-likelihood of {equal:,.2f}, and (0.9, 0.3) of
         {unequal:,.2f}. The ridge gets thinner and no shorter, and the verdict is still
-        `{many.fits["reference-mle"].status}`. It takes a different experiment, not a longer one.""",
+        `{many.fits["reference-mle"].status}`. It takes another experiment, not a longer one.""",
     )
     even = pp.estimator("reference-mle", method="em", start=dict.fromkeys(COINS, 0.5))
     lesson = pp.lesson("coin-mixture", trials=10, equal_weights=True)

@@ -109,8 +109,9 @@ def hierarchy(page: pp.Page, seed: int) -> dict[str, float]:
     table = table[["estimate", "status"]].set_axis(["τ", "verdict"], axis=1)
     page.table(table, "Three answers from one model.", 3, flagged=table["verdict"] != "ok")
     page.text(f"""
-        Only {np.mean(draws < 1):.0%} of the posterior lies below τ = 1. And rewriting the model,
-        which changed no probability, gave a different mode: a MAP belongs to its coordinates.
+        The posterior puts {np.mean(draws > 1):.0%} of its probability above τ = 1. And rewriting
+        the model, which changed no probability, gave a different mode: a MAP belongs to its
+        coordinates.
     """)
     return {
         "centred": first.fits["map"].status,
@@ -121,8 +122,8 @@ def hierarchy(page: pp.Page, seed: int) -> dict[str, float]:
 
 def measurements(data: pd.DataFrame) -> pm.Model:
     with pm.Model() as model:
-        mu = pm.Normal("mu", 0, 1e8)
-        sigma = pm.HalfNormal("sigma", 1e8, initval=1)
+        mu = pm.Flat("mu")
+        sigma = pm.HalfFlat("sigma")
         pm.Normal("y", mu, sigma, observed=data["y"])
     return model
 
@@ -131,11 +132,11 @@ def units(page: pp.Page, seed: int) -> dict[str, float]:
     page.section("A mode that was never reached")
     page.text("""
         An optimiser stops when its steps or its gradient look small, and "small" depends on the
-        units. Take the numbers 10, 20, 30, 40, 50 in ever smaller units, under priors so wide that
-        the MAP of μ is their mean.
+        units. Take the numbers 10, 20, 30, 40, 50 in ever smaller units. Under flat priors, the MAP
+        of μ is their mean.
     """)
     rows = []
-    for scale in (1, 100, 1000, 100_000):
+    for scale in (1, 10, 100, 1000):
         data = pd.DataFrame({"y": scale * np.arange(10.0, 51, 10)})
         result = pp.compare(measurements, data, estimators=["find-map", "map"], seed=seed)
         stock, verified = result.fits["find-map"], result.fits["map"]
@@ -178,7 +179,7 @@ def when_the_mode_misleads(page: pp.Page, seed: int, quick: bool) -> dict[str, f
     facts = shell(page, seed) | hierarchy(page, seed) | units(page, seed)
     exercises(page, seed)
     page.finding(f"""
-        Often not. In {DIMENSIONS} dimensions, none of {facts["draws"]:,} draws comes nearer to the
+        Not always. In {DIMENSIONS} dimensions, none of {facts["draws"]:,} draws comes nearer to the
         mode than {facts["nearest"]:.1f} standard deviations. In a hierarchy, the mode runs off to a
         spread of 0 while the posterior mean is {facts["tau"]:.1f}. And on data with a mean of
         {facts["mean"]:,.0f}, a default optimiser returns {facts["stock"]:,.2g}.

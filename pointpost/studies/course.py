@@ -34,15 +34,13 @@ def build(out: Path, name: str | None, *, seed: int, quick: bool, answers: bool)
     """Write one page or, without a name, all of them and `index.html`. Returns the one to open."""
     chosen = [load(each) for each in (NAMES if name is None else [name])]
     folder, seed, pages = checked_folder(out), checked_seed(seed), {}
+    print(f"Writing into {folder}. Each model is compiled on its first use.", file=sys.stderr)
     for number, each in enumerate(chosen, start=1):
-        print(f"{number:2}/{len(chosen)} {each.name:24}", end="", file=sys.stderr, flush=True)
         began = time.perf_counter()
         pages[each.name], _ = each.run(seed=seed, quick=quick, answers=answers)
         saved = pages[each.name].save(folder / f"{each.name}.html")
         took = time.perf_counter() - began
-        # In a terminal, the fits' progress bars have wiped the line since.
-        again = f"\r{number:2}/{len(chosen)} {each.name:24}" if sys.stderr.isatty() else ""
-        print(f"{again}{took:6.1f} s", file=sys.stderr)
+        print(f"{number:2}/{len(chosen)} {each.name:24}{took:6.1f} s", file=sys.stderr)
     return index(pages).save(folder / "index.html") if name is None else saved
 
 
