@@ -7,6 +7,7 @@ CLASSES = 100
 COMPONENTS = 20
 PARAMETERS = 500_000  # entries in the table of one fit
 GRADIENT_PARAMETERS = 2_500  # the PyMC estimators decompose a matrix of this order
+UNIDENTIFIED_CELLS = 150_000  # rows times weights of a network that NUTS samples by default
 REPLICATES = 100_000
 SIZES = 100
 STUDY_ROWS = 20_000_000  # rows of a study's table

@@ -17,6 +17,7 @@ from pointpost.estimators.stand_in import Compiled, uncompiled
 METHOD = "mean-field ADVI"
 RATE = 0.05  # in conditional standard errors
 UNIT_RHO = np.log(np.expm1(1))  # PyMC's sd is softplus(rho)
+EFFICIENCY = 0.5  # the least effective share of the draws, once weighted
 NARROWEST = 0.7  # of the Laplace fit's sd: less, and correlations have been cut away
 
 
@@ -34,14 +35,15 @@ def advi(problem: Problem, *, steps: int = 2000, draws: int = 4000) -> Fit:
 
     z = rng.standard_normal((draws, len(scale)))
     x = start.centre + scale * (mean + sd * z)
-    k_hat = weigh(problem, x, z)[1]
+    weights, k_hat = weigh(problem, x, z)
+    uneven = draws * (weights @ weights) > 1 / EFFICIENCY
     narrow = (
         not start.flaw and (scale * sd / np.linalg.norm(start.factor, axis=1)).min() < NARROWEST
     )
     judged = Verdict("ok", f"An approximation, close to the posterior: k-hat is {k_hat:.2f}.")
-    if not k_hat <= K_HAT or narrow or start.rivals:
+    if not k_hat <= K_HAT or uneven or narrow or start.rivals:
         reason = f"Independent Gaussians miss this posterior's shape (k-hat is {k_hat:.2f}), "
-        judged = Verdict("not-converged", reason + "so the intervals are too narrow. Use nuts.")
+        judged = Verdict("not-converged", reason + "so the intervals are wrong. Use nuts.")
     return from_draws(problem, x[None], judged, METHOD, diagnostics={"k_hat": k_hat})
 
 
@@ -69,6 +71,7 @@ def _optimiser(size: int) -> tuple[Compiled, Any, dict[Any, Any], Any]:
         inference = pm.ADVI()
         step = inference.objective.step_function(
             obj_optimizer=pm.adam(learning_rate=RATE),
+            score=True,  # without an output, every step would reuse one random draw
             total_grad_norm_constraint=10.0 * size**0.5,
             compile_kwargs={"mode": pytensor.compile.mode.Mode("py", "fast_compile")},
         )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pointpost.core import limits
 from pointpost.core.data import Array
 from pointpost.core.diagnostics import ENOUGH_DRAWS, R_HAT, convergence
 from pointpost.core.fit import Fit, Verdict, no_fit
@@ -14,27 +15,31 @@ from pointpost.estimators.gaussian import Gaussian, from_draws, gaussian, no_pos
 
 METHOD = "NUTS"
 SHORT_TUNE, LONG_TUNE = 100, 500  # a whitened, single-peaked posterior needs little warm-up
-SECOND_TRY = 3  # times as many draws, with smaller steps
+USUAL = 1000, 0.85  # draws a chain, and the target acceptance rate
+UNIDENTIFIED = 500, 0.95  # trajectories are long, and each draw is nearly independent
+LONGER, SLIGHTLY_LONGER = 3, 1.25  # a second run, after poor mixing or after divergences alone
 SECOND_ACCEPT = 0.98
 
 
 def nuts(
     problem: Problem,
     *,
-    draws: int = 1000,
+    draws: int | None = None,
     tune: int | None = None,
     chains: int = 4,
-    target_accept: float = 0.85,
+    target_accept: float | None = None,
     whiten: bool = True,
 ) -> Fit:
     """`ok` needs R-hat ≤ 1.01, ESS ≥ 400 and no divergence. A poor run is repeated once.
 
     Without `whiten`, chains set out from the problem's scattered starts, as in plain PyMC.
     """
-    if flaw := no_posterior(problem):
+    identified = all(v.identified for v in problem.layout.variables)
+    if flaw := no_posterior(problem) or (None if identified or draws else _too_long(problem)):
         return no_fit(problem.layout, flaw, METHOD)
-    # One mode's curvature says little of a posterior whose parameters are not identified.
-    whiten = whiten and all(v.identified for v in problem.layout.variables)
+    usual_draws, usual_accept = USUAL if identified else UNIDENTIFIED
+    draws, target_accept = draws or usual_draws, target_accept or usual_accept
+    whiten = whiten and identified  # otherwise one mode's curvature says little of the posterior
     if whiten:
         frame = gaussian(problem)
     else:
@@ -47,7 +52,19 @@ def nuts(
         return fit
     accept = max(target_accept, SECOND_ACCEPT if fit.diagnostics["divergences"] else 0.9)
     frame = _rewhitened(frame, x) if whiten else frame
-    return _run(problem, frame, chains, SECOND_TRY * draws, max(tune, LONG_TUNE), accept)[0]
+    mixed = _judge(fit.diagnostics | {"divergences": 0}).status == "ok"
+    draws = int(draws * (SLIGHTLY_LONGER if mixed else LONGER))
+    return _run(problem, frame, chains, draws, max(tune, LONG_TUNE), accept)[0]
+
+
+def _too_long(problem: Problem) -> Verdict | None:
+    if len(problem) * problem.layout.size <= limits.UNIDENTIFIED_CELLS:
+        return None
+    return Verdict(
+        "not-applicable",
+        f"Sampling weights that are not identified from {len(problem):,} rows takes from minutes "
+        "to days. To wait for it, set the number of draws (--option nuts.draws=500).",
+    )
 
 
 def _run(
