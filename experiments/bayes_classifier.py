@@ -11,8 +11,8 @@ import pointpost as pp
 
 style = pp.style
 COLUMNS, CLASSES, SHARES = ["x1", "x2"], ["a", "b"], np.array([0.6, 0.4])
-MEANS = np.array([[-0.8, 0], [0.8, 0]])
-COVS = np.array([[[0.5, 0.4], [0.4, 0.7]], [[2.5, 0.8], [0.8, 1.5]]])
+MEANS = np.array([[-0.6, 0], [0.6, 0]])
+COVS = np.array([[[0.4, 0.3], [0.3, 0.5]], [[2.5, 0.8], [0.8, 1.5]]])
 GAUSSIANS = [stats.multivariate_normal(*pair) for pair in zip(MEANS, COVS, strict=True)]
 LOSS = np.array([[0, 1], [5, 0]])  # LOSS[truth, decision]: missing a "b" costs five false alarms
 AXIS = np.linspace(-4.5, 4.5, 120)

@@ -14,7 +14,7 @@ import pointpost as pp
 style = pp.style
 LESSON = pp.lesson("gaussian-mixture", components=3)
 CENTRES, COLUMNS = [(0, 0), (5, 5), (0, 5)], ["x1", "x2"]
-SHAPES = [[[1, 0.5], [0.5, 1]], [[1, -0.4], [-0.4, 1]], [[0.6, 0], [0, 1.2]]]
+SHAPES = [[[0.8, 0.4], [0.4, 0.8]], [[0.6, 0.2], [0.2, 1]], [[0.7, 0], [0, 0.5]]]
 RGB = np.array([to_rgb(style.class_colour(k)) for k in range(3)])
 AXIS = np.linspace(-4, 9, 130)
 GRID = pd.DataFrame([(a, b) for b in AXIS for a in AXIS], columns=COLUMNS)
@@ -120,21 +120,21 @@ def lower_bound(page: pp.Page, result: pp.Result) -> dict[str, float]:
     return {"bound_error": abs(bound(then) - history["lower_bound"][2])}
 
 
-def worst_ending(data: pd.DataFrame) -> pp.Result:
-    """Start two components in one cluster, in several ways. The lowest run that comes to rest."""
-    runs = []
-    for centre, rest in [((5, 5), (0, 2.5)), ((0, 0), (2.5, 5))]:
-        for nudge in np.array([(1, 0), (0, 1), (1, 1), (1, -1)]):
-            runs.append(
-                em(data, circles([centre - nudge, centre + nudge, rest], (0.5, 0.5, 2)), 1000)
-            )
-    heights = [run.fits["EM"].history["log_likelihood"].to_numpy() for run in runs]
-    return runs[np.argmin([h[-1] if h[-1] - h[-2] < 1e-6 else np.inf for h in heights])]
+def trapped(data: pd.DataFrame, best: float) -> pp.Result:
+    """Start two components in one cluster, moving one until EM comes to rest below `best`."""
+    for turn in range(60):
+        centre, other = [((5, 5), (0, 2.5)), ((0, 0), (2.5, 5))][turn % 2]
+        nudge = np.array([np.cos(turn), np.sin(turn)]) * (1 + turn % 3 / 2)
+        run = em(data, circles([centre + nudge, centre, other], (0.2, 0.8, 2)), 1000)
+        height = run.fits["EM"].history["log_likelihood"]
+        if height.iloc[-1] < best - 1 and height.diff().iloc[-1] < 1e-9:
+            break
+    return run
 
 
 def bad_starts(page: pp.Page, data: pd.DataFrame, best: float) -> dict[str, float]:
     page.section("Local optima and collapse")
-    stuck = worst_ending(data)
+    stuck = trapped(data, best)
     few = data.iloc[::20]
     lonely = few.iloc[np.linalg.norm(few - few.mean(), axis=1).argmax()]
     spike = [lonely.tolist(), (0, 2.5), (5, 5)]
@@ -153,6 +153,7 @@ def bad_starts(page: pp.Page, data: pd.DataFrame, best: float) -> dict[str, floa
     right.set(ylabel="gain in log-likelihood + log prior")
     right.legend(loc="lower left", handlelength=1.5)
     page.figure(figure, f"Right: {len(few)} of the points, with one component centred on just one.")
+    smallest = runs["map"].fits["EM"].history.iloc[-1].filter(regex="x1, x1|x2, x2").min()
     shortfall = best - stuck.fits["EM"].log_likelihood
     page.text(f"""
         **EM only climbs the hill it starts on.** From a poor start, it comes to rest
@@ -163,15 +164,14 @@ def bad_starts(page: pp.Page, data: pd.DataFrame, best: float) -> dict[str, floa
         prior on σ is no cure, since it stays positive at 0. An inverse-gamma prior on the variance,
         or its matrix form the inverse-Wishart, falls to zero faster than the likelihood grows.
         From the same narrow start, plain EM's verdict is `{runs["mle"].fits["EM"].status}`. With
-        that prior, the smallest variance ends at
-        {runs["map"].fits["EM"].history.filter(regex=r"(x.), \1").iloc[-1].min():.2f}.
+        that prior, the smallest variance ends at {smallest:.2f}.
     """)
-    return {"shortfall": shortfall} | {goal: run.fits["EM"].status for goal, run in runs.items()}
+    return {"shortfall": shortfall, "mle": runs["mle"].fits["EM"].status, "smallest": smallest}
 
 
 def label_switching(page: pp.Page, data: pd.DataFrame, seed: int, quick: bool) -> dict[str, float]:
     page.section("Label switching")
-    nuts = pp.estimator("nuts", whiten=False, draws=300 if quick else 1000, tune=200)
+    nuts = pp.estimator("nuts", whiten=False, chains=6, draws=200 if quick else 600, tune=200)
     fit = pp.compare(LESSON, data, estimators=[nuts], seed=seed).fits["nuts"]
     figure, axes = style.figure(1, 2, sharey=True)
     spread = {}
@@ -180,7 +180,8 @@ def label_switching(page: pp.Page, data: pd.DataFrame, seed: int, quick: bool) -
         for k in range(3):
             ax.plot(mu[:, :, k].sum(axis=-1).ravel(), color=RGB[k], lw=0.8, rasterized=True)
         middles = (np.arange(len(mu)) + 0.5) * mu.shape[1]
-        ax.set_xticks(middles, [f"chain {i + 1}" for i in range(len(mu))])
+        ax.set_xticks(middles, range(1, len(mu) + 1))
+        ax.set(xlabel="chain")
         spread[group] = mu.std(axis=(0, 1)).max()
     axes[0].set(title="As drawn", ylabel="mean x1 + mean x2")
     axes[1].set(title="Relabelled")
@@ -215,8 +216,8 @@ def exercises(page: pp.Page, result: pp.Result, seed: int) -> None:
         """Many libraries prevent collapse by adding $10^{-6}$ to every variance. What does that do
         if the same data come in units 10,000 times as large?""",
         f"""It swamps them. Converted back, scikit-learn's variances of x1 then reach
-        {unit * padded.max():.0f}, where the truth is at most 1. A prior that follows the scale of
-        the data gives at most {unit * ours.max():.2f}.""",
+        {unit * padded.max():.0f}, where the truth is at most {np.max(SHAPES, axis=0)[0, 0]}. A
+        prior that follows the scale of the data gives at most {unit * ours.max():.2f}.""",
     )
 
 

@@ -179,6 +179,7 @@ def intervals(page: pp.Page, seed: int, quick: bool) -> dict[str, float]:
         time, since a run of heads leaves it no width; with {sizes[-1]:,} it covers {last:.0%}. A
         test of uniform ranks gives p = {p_value["posterior"]:.2g} for the exact posterior, and
         about $10^{{{np.log10(p_value["laplace"]):.0f}}}$ for the Laplace fit to a single wait.
+        By chance alone, p falls below 0.01 in one run of a hundred.
     """)
     return {"covers_few": first, "covers_many": last} | p_value.add_suffix("_p").to_dict()
 

@@ -12,13 +12,16 @@ import pointpost as pp
 style = pp.style
 COLUMNS, CLASSES, HIDDEN, PRIOR_SD = ["x1", "x2"], 3, 4, 2.0
 TITLES = {"mle": "MLE", "map": "MAP", "advi": "ADVI", "nuts": "NUTS"}
-AXIS = np.linspace(-5, 5, 50)
+NEAR, FAR = (0.3, 2.2), (2.2, 3.0)  # distances from the centre
+AXIS = np.linspace(-4.5, 4.5, 70)
 
 
-def pinwheel(each: int, rng: np.random.Generator) -> pd.DataFrame:
+def pinwheel(
+    each: int, rng: np.random.Generator, reach: tuple[float, float] = NEAR
+) -> pd.DataFrame:
     """Three curved, noisy arms, with so many points each."""
     y = np.repeat(np.arange(CLASSES), each)
-    radius = rng.uniform(0.3, 2.2, len(y))
+    radius = rng.uniform(*reach, len(y))
     angle = 2 * np.pi * y / CLASSES + 0.9 * radius
     x = radius * np.array([np.cos(angle), np.sin(angle)]) + rng.normal(0, 0.4, (2, len(y)))
     return pd.DataFrame({"x1": x[0], "x2": x[1], "y": y})
@@ -94,37 +97,37 @@ def maps(page: pp.Page, result: pp.Result) -> dict[str, float]:
     return doubt
 
 
-def held_out(page: pp.Page, result: pp.Result, test: pd.DataFrame) -> dict[str, float]:
+def held_out(
+    page: pp.Page, result: pp.Result, near: pd.DataFrame, far: pd.DataFrame
+) -> dict[str, float]:
     page.section("On unseen rows")
     page.text(rf"""
         Accuracy asks only which class came first. The **log score**, the mean of
         $\log P(y \mid x)$, also charges for being sure and wrong. Higher is better, and blind
-        guessing scores {-np.log(CLASSES):.2f}.
+        guessing scores {-np.log(CLASSES):.2f}. We test on {len(near):,} new rows like the training
+        data, and on as many from further out, where the arms go on curving.
     """)
-    each = pd.DataFrame({name: scores(result, name, test) for name in TITLES})
+    sets = {"training": result.problem.data, "near": near, "far": far}
     table = pd.DataFrame(
         {
-            "log score, training": scores(result, name, result.problem.data).mean(),
-            "log score, unseen": each[name].mean(),
-            "accuracy, unseen": (chances(result, name, test).argmax(axis=1) == test["y"]).mean(),
-            "verdict": result.fits[name].status,
-        }
-        for name in TITLES
-    ).set_axis(list(TITLES.values()))
-    page.table(table.round(3), f"{len(test):,} unseen rows.", flagged=table["verdict"] != "ok")
-    gain = each["nuts"] - each["map"]
-    sign = "better" if gain.mean() > 0 else "worse"
+            where: [scores(result, name, rows).mean() for name in TITLES]
+            for where, rows in sets.items()
+        },
+        index=list(TITLES),
+    )
+    shown = table.round(2).assign(verdict=[result.fits[name].status for name in TITLES])
+    page.table(shown.rename(index=TITLES), "Log scores.", flagged=shown["verdict"] != "ok")
     page.text(f"""
-        The MLE has the best score on the rows that it was trained on, and pays for it on new
-        ones. Here NUTS scores {abs(gain.mean()):.3f} ± {gain.sem():.3f} a row {sign} than the MAP.
-        That margin is small, and changes with the training data. The maps differ most far from
-        the data, where these test rows never fall.
+        The MLE is best on the rows that it was trained on, and pays for it on new ones. Near the
+        data, the MAP and NUTS are only {abs(table["near"]["map"] - table["near"]["nuts"]):.2f}
+        apart. Further out, no method can know how the arms bend. All do worse, and the surest of
+        them pay most.
     """)
     flagged = {name: fit for name, fit in result.fits.items() if fit.status != "ok"}
     if flagged:
         lines = (f"- **{TITLES[name]}.** {fit.reason}" for name, fit in flagged.items())
         page.warning("A tinted row is not a verified answer.\n\n" + "\n".join(lines))
-    return {f"{name}_score": score for name, score in each.mean().items()}
+    return {f"{name}_{where}": table[where][name] for name in TITLES for where in ("near", "far")}
 
 
 def exercises(page: pp.Page, result: pp.Result, test: pd.DataFrame, seed: int) -> None:
@@ -153,7 +156,8 @@ def exercises(page: pp.Page, result: pp.Result, test: pd.DataFrame, seed: int) -
 @pp.experiment("A small neural network", "What does a network gain from a prior, and a posterior?")
 def network(page: pp.Page, seed: int, quick: bool) -> dict[str, float]:
     rng = np.random.default_rng(seed)
-    data, test = pinwheel(20, rng), pinwheel(300 if quick else 1000, rng)
+    each = 300 if quick else 1000
+    data, test, far = pinwheel(20, rng), pinwheel(each, rng), pinwheel(each, rng, FAR)
     estimators = {
         "mle": pp.estimator("mle", steps=30),  # stopped early: its weights grow for ever
         "map": "map",
@@ -161,14 +165,13 @@ def network(page: pp.Page, seed: int, quick: bool) -> dict[str, float]:
         "nuts": pp.estimator("nuts", draws=300 if quick else 1000, target_accept=0.95),
     }
     result = train(data, estimators, seed)
-    facts = losses(page, result) | maps(page, result) | held_out(page, result, test)
+    facts = losses(page, result) | maps(page, result) | held_out(page, result, test, far)
     exercises(page, result, test, seed)
     page.finding(f"""
-        The prior does most of the work. On unseen rows, the log score is {facts["mle_score"]:.2f}
-        without weight decay, {facts["map_score"]:.2f} with it, and {facts["nuts_score"]:.2f}
-        averaged over the posterior. Averaging adds doubt where there are no data:
-        {facts["nuts_doubt"]:.2f} bits over the whole map, against the MAP's
-        {facts["map_doubt"]:.2f}.
+        Near the data, the prior does the work: weight decay lifts the log score on unseen rows from
+        {facts["mle_near"]:.1f} to {facts["map_near"]:.2f}, and the full posterior scores
+        {facts["nuts_near"]:.2f}. Far from the data, it pays to know what we do not know: the MAP
+        falls to {facts["map_far"]:.2f}, and the posterior only to {facts["nuts_far"]:.2f}.
     """)
     return facts
 

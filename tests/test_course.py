@@ -90,7 +90,8 @@ def test_gaussian_mixture():
     assert facts["least_gain"] > -1e-8
     assert facts["bound_error"] < 1e-6
     assert facts["shortfall"] > 100
-    assert (facts["mle"], facts["map"]) == ("no-maximum", "ok")
+    assert facts["mle"] == "no-maximum"
+    assert facts["smallest"] > 0.02
     assert facts["relabelled_sd"] < 0.1 < 1 < facts["raw_sd"]
     assert f"In {facts['steps']} steps" in finding
 
@@ -125,10 +126,11 @@ def test_logistic():
 def test_network():
     facts, finding = run("network")
     assert facts["loss_mismatch"] < 1e-8
-    scores = [facts[f"{name}_score"] for name in ("map", "advi", "nuts")]
-    assert facts["mle_score"] < -np.log(3) < min(scores)
+    scores = [facts[f"{name}_near"] for name in ("map", "advi", "nuts")]
+    assert facts["mle_near"] < -np.log(3) < -0.5 < min(scores)
+    assert facts["mle_far"] < facts["map_far"] < facts["nuts_far"] - 0.1
     assert facts["mle_doubt"] < facts["map_doubt"] < facts["nuts_doubt"]
-    assert f"{facts['nuts_score']:.2f} averaged" in finding
+    assert f"only to {facts['nuts_far']:.2f}" in finding
 
 
 def test_bayes_classifier():
