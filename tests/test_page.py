@@ -54,6 +54,22 @@ def test_aligned_formulas_are_set_in_rows():
     assert text.count("<mtr>") == 2
 
 
+def test_a_formula_s_second_line_may_start_with_a_minus():
+    text = Page("T").text("So\n$$a\n- b$$").html()
+    assert ("<math" in text, "<li>" in text) == (True, False)
+
+
+def test_a_command_is_set_or_refused_and_never_shown_raw():
+    assert "\\arg" not in Page("T").text(r"$\arg\min_w x \sim y$").html()
+    with pytest.raises(InputError, match="unknown command"):
+        Page("T").text(r"$\thetta$")
+
+
+def test_negative_numbers_get_a_minus_but_names_keep_their_hyphens():
+    text = Page("T").text(f"From -3.2 to 1e-05 by `x -1`, for {Page.plain('day -1')}").html()
+    assert "From −3.2 to 1e-05 by <code>x -1</code>, for day -1" in text
+
+
 def test_a_broken_formula_is_named():
     with pytest.raises(InputError, match=r"x_"):
         Page("t").text("$x_$")
@@ -113,6 +129,9 @@ def test_tables_show_sensible_digits():
     frame = pd.DataFrame({"a": [0.5, 0.25], "b": [-np.pi, np.nan], "n": [10, 100_000]})
     cells = re.findall(r"<td[^>]*>(.*?)</td>", body(Page("t").table(frame)))
     assert cells == ["0.50", "−3.142", "10", "0.25", "–", "100,000"]
+    frame = pd.DataFrame({"a": [0.05, 5.03], "n": [1000, 10_000]})
+    cells = re.findall(r"<td[^>]*>(.*?)</td>", body(Page("t").table(frame)))
+    assert cells == ["0.05", "1,000", "5.03", "10,000"]
 
 
 @pytest.mark.parametrize(
@@ -122,6 +141,8 @@ def test_tables_show_sensible_digits():
         (30123.4, 96, "30,100 ± 100"),
         (-0.0004, 0.02, "0.00 ± 0.02"),
         (1.23456e-9, 2e-12, "1.235e−9 ± 2e−12"),
+        (0.00074, 7e-5, "0.00074 ± 0.00007"),
+        (0.19341147768614, 5e-16, "0.193"),
         (np.nan, 1, "–"),
     ],
 )

@@ -235,6 +235,63 @@ def test_a_study_of_real_data_at_one_size_counts_failures_and_claims_no_truth():
     assert "Coverage" not in text
 
 
+def test_a_study_says_which_curve_rests_on_fewer_replicates():
+    record = growth()
+    kept = (record.table["estimator"] != "nuts") | (record.table["replicate"] == 0)
+    assert "it has 1 of the 2 replicates" in words(replace(record, table=record.table[kept]))
+    assert "of the 2 replicates" not in words(record)
+
+
+def test_a_sampler_s_noise_on_the_whole_table_does_not_steepen_the_slope():
+    record = growth(truth=False)
+    sampler = record.table["estimator"] == "nuts"
+    record.table.loc[sampler, "estimate"] = record.table["n"].map({10: 1, 100: 0.1, 1000: 1e-5})
+    record.full_fit["nuts"] = np.zeros(1)
+    assert "● slope −1.00" in written(reports.figures(record)["error"])
+
+
+def test_a_density_stays_within_the_support():
+    rng = np.random.default_rng(0)
+    assert density(rng.beta(7, 2, 4000))[0].max() <= 1
+    x, height = density(1 / rng.gamma(2, 1 / 2, 4000))  # it fades towards 0
+    assert x[0] >= 0
+    assert height[0] < 0.1 * height.max()
+    x, height = density(rng.exponential(size=4000))  # it is highest at 0
+    assert height[0] > 0.7
+
+
+def test_a_few_observed_rows_are_shown_as_points():
+    drawn = np.random.default_rng(0).normal(size=(30, 3))
+    check = PredictiveCheck(np.array([-1.0, 0.2, 4.0]), drawn, discrete=False)
+    curve, rows = reports.figures(comparison(predictive={"y": check}))["predictive"].axes[0].lines
+    assert np.isfinite(curve.get_ydata()).all()
+    assert rows.get_xdata().tolist() == [-1, 0.2, 4]
+
+
+def test_weights_of_unlike_columns_share_an_axis_by_their_spreads():
+    layout, x = weights("metres", "microns"), np.array([[-1, -1e6], [1, 1e6]])
+    fits = {"map": mode(layout, "map", np.array([2, 3e-6]), sd=1e-7)}
+    record = Comparison(run(layout), Rows(np.zeros(2), x), fits, FINDING, NO_AGREEMENT)
+    (ax,) = reports.figures(record)["coefficients"].axes
+    assert ax.lines[-1].get_xdata() == pytest.approx([2, 3])
+    assert "standard deviation" in ax.get_xlabel()
+
+
+def test_an_estimate_without_an_error_has_the_digits_of_the_others():
+    record = comparison(centre=1e7 + 0.2, sd=0.003)
+    record.fits["find-map"] = mode(MEAN, "find-map", 1e7 + 0.2, sd=np.nan)
+    assert re.search(r"stock find_MAP +ok +10,000,000\.20000\n", reports.summary_text(record))
+
+
+def test_a_terminal_gets_what_fits_it_and_no_control_codes():
+    record = comparison(weights(*(f"\x1b[2J a long name {i} " * 2 for i in range(6))))
+    text = reports.summary_text(record)
+    assert max(map(len, text.splitlines())) <= 100
+    assert "\x1b" not in text
+    assert re.search(r"Mode shift +0\.31 ± 0\.02 +0\.2 +yes", text)
+    assert "of 6 parameters" in text
+
+
 def ranks():
     table = pd.DataFrame({"replicate": range(50), "parameter": "mu", "n": 20, "status": "ok"})
     even = (np.arange(50) + 0.5) / 50

@@ -19,7 +19,8 @@ type Record = Comparison | Growth | Ranks
 # Colours are inherited or translucent, to suit light and dark notebooks alike.
 NOTEBOOK_STYLE = """<style>
 .pointpost { max-width: 60em; overflow-x: auto; }
-.pointpost td, .pointpost th { text-align: left; vertical-align: top; }
+.pointpost td, .pointpost th { text-align: left; vertical-align: top; padding: 0.25em 0.7em; }
+.pointpost table { margin-block: 1em; border-collapse: collapse; }
 .pointpost .number { text-align: right; white-space: nowrap; }
 .pointpost small { display: block; opacity: 0.7; }
 .pointpost tr.flagged td { background: #e69f0033; }
@@ -48,17 +49,19 @@ def page(record: Record) -> Page:
 
 
 def summary_html(record: Record) -> str:
-    """The finding and one table, with no figure, for display in a notebook."""
+    """The finding and two tables, with no figure, for display in a notebook."""
     brief, notes = _summary(record), words.bullets(map(markup.plain, record.run.schema.notes))
     above = markup.block(f"#### {markup.plain(record.run.title)}\n\n{brief.finding}")
     below = markup.block(f"{brief.caption}\n\n{brief.warnings}\n{notes}")
+    if not isinstance(record, Ranks) and len(measures := words.measured(record.finding)):
+        above += tabular.table(measures, flagged=measures["matters"])
     parts = above + tabular.table(brief.table, flagged=brief.flagged) + below
     # The classes keep a notebook's MathJax from reading a `$` in a name as a formula.
     return f'{NOTEBOOK_STYLE}<div class="pointpost tex2jax_ignore mathjax_ignore">{parts}</div>'
 
 
 def summary_text(record: Record) -> str:
-    """The same as plain text, with the numbers behind the finding."""
+    """The same as plain text, for a terminal."""
     brief, run = _summary(record), record.run
     parts = [terminal.paragraphs(brief.finding)]
     if not isinstance(record, Ranks):

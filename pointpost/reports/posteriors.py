@@ -59,6 +59,8 @@ def posterior(record: Comparison) -> Exhibit | None:
         "draws; the bar beneath is the central 95% credible interval, and its dot the mean. "
         "Upright lines are modes of the joint density, so they need not meet a marginal's peak."
     )
+    if not all(variable.identified for variable in record.run.layout.variables):
+        caption += " The weights are not identified, so these are predictions: see “The model”."
     return panels.finish(caption + of_all(len(shown), record.run.layout), y="density")
 
 

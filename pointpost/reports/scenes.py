@@ -78,7 +78,9 @@ def _line(scene: Scene, roles: list[Role]) -> Exhibit:
         ax.plot(x, scene.mean[role.name][:, 0], **line(role))
         _band(ax, scene, role, 0, line(role)["color"])
     ends = np.ravel([scene.mean[role.name][[0, -1], 0] for role in roles])
-    ax.set_ylim(window(scene.response, ends))
+    bands = [edge[r.name] for edge in (scene.lower, scene.upper) for r in roles if r.name in edge]
+    waist = [band[len(x) // 2, 0] for band in bands]
+    ax.set_ylim(window([*scene.response, *waist], ends))
     caption = "**The fitted line.**" + _about_band(scene, roles, "the line, not of new rows")
     return panels.finish(caption, scene.columns[0], scene.outputs[0])
 
