@@ -111,6 +111,10 @@ class Lesson(ABC):
         """Where to start one of several searches."""
         raise NotImplementedError
 
+    def conflict_start(self, rows: Rows) -> Parameters | None:
+        """A start that heeds only the prior, where it may give the posterior a second hill."""
+        return None
+
     def outputs(self) -> tuple[Any, ...]:
         """Names for the last axis of `predict`. Empty if there is nothing to predict."""
         return ()

@@ -135,7 +135,7 @@ class LessonProblem(Problem):
 
     @property
     def single_peaked(self) -> bool:
-        return not self.lesson.restarts
+        return not self.lesson.restarts and self.conflict_start() is None
 
     @property
     def is_blank(self) -> bool:
@@ -195,6 +195,10 @@ class LessonProblem(Problem):
         if not self.lesson.restarts:
             return [self.graph.start]
         return [self.graph.unconstrained(several(start))[0] for start in self.random_starts()]
+
+    def conflict_start(self) -> Array | None:
+        start = self.once("conflict", lambda: self.lesson.conflict_start(self.compressed))
+        return None if start is None else self.graph.unconstrained(several(start))[0]
 
     def pilot(self) -> Self | None:
         rows, wanted = self.compressed, max(PILOT_ROWS, 10 * self.layout.size)

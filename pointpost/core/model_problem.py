@@ -113,7 +113,7 @@ class ModelProblem(Problem):
         undeclared = [p.name for p in model.potentials if p.name not in self.lesson.potentials]
         if discrete := [rv.name for rv in model.free_RVs if not rv.dtype.startswith("float")]:
             reason = (
-                f"{_listed(discrete)} is discrete, so the density has no gradient. Sum it out "
+                f"The density has no gradient in the discrete {_listed(discrete)}. Sum that out "
                 "of the model, for instance with pm.Mixture, or sample with pm.sample."
             )
         elif len(self.graph.start) > limits.GRADIENT_PARAMETERS:
@@ -135,9 +135,9 @@ class ModelProblem(Problem):
             reason = "The model has no observed variable, so it has no likelihood."
         elif self.graph.upper_level:
             reason = (
-                f"{_listed(self.graph.upper_level)} reaches the data only through other unknowns. "
-                "In such a hierarchy, flat priors would remove the model itself: its MLE would "
-                "have to integrate the latent effects out."
+                f"The data depend on {_listed(self.graph.upper_level)} only through other "
+                "unknowns. In such a hierarchy, flat priors would remove the model itself: its "
+                "MLE would have to integrate the latent effects out."
             )
         else:
             return None

@@ -216,6 +216,10 @@ class Problem(ABC):
         """Whether any verified maximum is known to be the only one."""
         return False
 
+    def conflict_start(self) -> Array | None:
+        """An unconstrained start on the prior's side, if prior and data may each make a hill."""
+        return None
+
     def pilot(self) -> Self | None:
         """A cheaper problem with nearly the same answer, if this one is large."""
         return None

@@ -17,7 +17,8 @@ from pointpost.estimators.stand_in import Compiled, uncompiled
 METHOD = "mean-field ADVI"
 RATE = 0.05  # in conditional standard errors
 UNIT_RHO = np.log(np.expm1(1))  # PyMC's sd is softplus(rho)
-EFFICIENCY = 0.5  # the least effective share of the draws, once weighted
+EFFICIENT = 0.5  # the least effective share of the draws, once they are weighted
+NEARLY_EXACT = 0.9  # with weights this even, k-hat describes a tail that holds no mass
 NARROWEST = 0.7  # of the Laplace fit's sd: less, and correlations have been cut away
 
 
@@ -36,14 +37,16 @@ def advi(problem: Problem, *, steps: int = 2000, draws: int = 4000) -> Fit:
     z = rng.standard_normal((draws, len(scale)))
     x = start.centre + scale * (mean + sd * z)
     weights, k_hat = weigh(problem, x, z)
-    uneven = draws * (weights @ weights) > 1 / EFFICIENCY
+    efficiency = 1 / (draws * (weights @ weights))
+    even = efficiency >= (EFFICIENT if k_hat <= K_HAT else NEARLY_EXACT)
     narrow = (
         not start.flaw and (scale * sd / np.linalg.norm(start.factor, axis=1)).min() < NARROWEST
     )
-    judged = Verdict("ok", f"An approximation, close to the posterior: k-hat is {k_hat:.2f}.")
-    if not k_hat <= K_HAT or uneven or narrow or start.rivals:
-        reason = f"Independent Gaussians miss this posterior's shape (k-hat is {k_hat:.2f}), "
-        judged = Verdict("not-converged", reason + "so the intervals are wrong. Use nuts.")
+    figures = f"weighted, its draws keep {efficiency:.0%} of their worth, and k-hat is {k_hat:.2f}"
+    judged = Verdict("ok", f"An approximation, close to the posterior: {figures}.")
+    if not even or narrow or start.rivals:
+        reason = f"Independent Gaussians miss this posterior's shape: {figures}. Use nuts."
+        judged = Verdict("not-converged", reason)
     return from_draws(problem, x[None], judged, METHOD, diagnostics={"k_hat": k_hat})
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from pointpost.core.data import NON_NEGATIVE, Array, Needs, Rows, Schema
+from pointpost.core.fit import Verdict
 from pointpost.core.layout import Parameters, Variable
 from pointpost.core.settings import at_least_one, positive
 from pointpost.models.shared.compression import repeats
@@ -78,6 +79,10 @@ class ExponentialMixture(Mixture):
         chosen = logs[scattered(logs[:, None], np.ones(len(logs)), self.components, rng)]
         rate = np.exp(-chosen + rng.normal(0, 0.2, len(chosen)))
         return {"weight": rng.dirichlet(np.full(self.components, 5.0)), "rate": rate}
+
+    def why_no_mle(self, rows: Rows) -> Verdict | None:
+        reason = "Every wait is 0, so the likelihood grows without limit with the rates."
+        return None if rows.y.any() else Verdict("no-maximum", reason)
 
     def textbook_mode(self, rows: Rows, prior: bool) -> "ExponentialSteps":
         return ExponentialSteps(self, prior, _positive(rows))

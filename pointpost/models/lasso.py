@@ -60,6 +60,9 @@ class Lasso(Regression):
             "w": np.resize([1.5, -0.75, 0, 0, 0, 0], len(self.schema.columns))
         }
 
+    def penalty(self, w: Array) -> float:
+        return float((np.abs(w) / self.by_column("prior_scale")).sum())
+
     def textbook_mode(self, rows: Rows, prior: bool) -> ClosedForm | L1Penalised:
         if not prior:
             return self.least_squares(rows)
@@ -80,9 +83,9 @@ class Lasso(Regression):
         def finish(c: Array) -> tuple[Parameters, Parameters]:
             free = (c != 0) | (penalty == 0)  # a weight held at zero has no standard error
             stacked = np.vstack([x / np.sqrt(variance(c)), np.diag(np.sqrt(precision))])[:, free]
-            inverse_root = np.eye(len(c))[:, free] @ np.linalg.pinv(
-                np.linalg.qr(stacked, mode="r"), rtol=0
-            )
+            lengths = np.linalg.norm(stacked, axis=0)
+            inverse = np.linalg.pinv(np.linalg.qr(stacked / lengths, mode="r"), rtol=0)
+            inverse_root = np.eye(len(c))[:, free] / lengths @ inverse
             return self.with_errors(
                 c, variance(c), n + 2 * self.a + 1, inverse_root, (y - x @ c) @ x
             )

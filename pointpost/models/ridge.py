@@ -56,6 +56,9 @@ class Ridge(Regression):
             self.schema.columns
         ) + self.other_priors()
 
+    def penalty(self, w: Array) -> float:
+        return float(((w / self.by_column("prior_sd")) ** 2).sum() / 2)
+
     def textbook_mode(self, rows: Rows, prior: bool) -> ClosedForm:
         if not prior:
             return self.least_squares(rows)

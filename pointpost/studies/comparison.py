@@ -112,10 +112,9 @@ class ComparePlan:
                     "predictive": checks.predictive(problem, draws),
                 }
                 if fits[shown].status == "ok" and fits[shown].estimator in finding.TRUSTED:
-                    extras |= {
-                        "loo": checks.loo(problem, draws),
-                        "sensitivity": checks.sensitivity(problem, draws),
-                    }
+                    extras["loo"] = checks.loo(problem, draws)
+                    if finding.compiled(fits):
+                        extras["sensitivity"] = checks.sensitivity(problem, draws)
             if isinstance(problem, LessonProblem):
                 extras["scene"] = scenes.scene(problem, fits, shown)
             agreement = checks.agreement(problem, fits)

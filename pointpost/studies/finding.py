@@ -68,6 +68,14 @@ def trusted(fits: Mapping[str, Fit], order: Sequence[str] = TRUSTED) -> str | No
     return min(sound, key=lambda name: order.index(fits[name].estimator), default=None)
 
 
+def compiled(fits: Mapping[str, Fit]) -> bool:
+    """Whether the PyMC model was compiled. A run of references alone never waits for that."""
+    return any(
+        not fit.estimator.startswith("reference") and fit.status != "not-applicable"
+        for fit in fits.values()
+    )
+
+
 def find(problem: Problem, fits: Mapping[str, Fit], criteria: Criteria) -> Finding:
     """The MAP and the Laplace fit are computed here if they are not among `fits`."""
     stock = [
@@ -88,11 +96,7 @@ def find(problem: Problem, fits: Mapping[str, Fit], criteria: Criteria) -> Findi
         )
 
     posterior = fits[name]
-    compiled = any(
-        not f.estimator.startswith("reference") and f.status != "not-applicable"
-        for f in fits.values()
-    )
-    mode = Estimator("map" if compiled else "reference-map")(problem)
+    mode = Estimator("map" if compiled(fits) else "reference-map")(problem)
     if mode.status == "not-converged":
         return Finding(
             "undecided", f"Undecided: the MAP could not be verified. {mode.reason}", blank, reaches
@@ -105,9 +109,8 @@ def find(problem: Problem, fits: Mapping[str, Fit], criteria: Criteria) -> Findi
             reaches,
         )
 
-    measured = _measure(
-        problem, criteria, posterior, mode, Estimator("laplace")(problem) if compiled else None
-    )
+    laplace = Estimator("laplace")(problem) if compiled(fits) else None
+    measured = _measure(problem, criteria, posterior, mode, laplace)
     measures = blank | {
         k: Measure(float(v), float(e), criteria.thresholds[k], p)
         for k, (v, e, p) in measured.items()

@@ -38,13 +38,14 @@ def summary(table: pd.DataFrame) -> pd.DataFrame:
         groups[["error", "square"]].sem(),
     )
     rmse, coverage = np.sqrt(means["square"]), means["covered"]
+    shrunk = (coverage * counts["fits"] + 0.5) / (counts["fits"] + 1)  # 20 of 20 has an error too
     return counts.assign(
         bias=means["error"],
         bias_mcse=errors["error"],
         rmse=rmse,
         rmse_mcse=(errors["square"] / (2 * rmse)).where(rmse != 0, 0.0),
         coverage=coverage,
-        coverage_mcse=np.sqrt(coverage * (1 - coverage) / counts["fits"]),
+        coverage_mcse=np.sqrt(shrunk * (1 - shrunk) / counts["fits"]),
     ).reset_index()
 
 

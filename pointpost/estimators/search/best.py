@@ -54,6 +54,8 @@ def _search(problem: Problem, prior: bool, jacobian: bool, first: Array | None) 
         starts = [(s.x, s.factor) for s in finalists]
     if not starts:
         starts = [(x, None) for x in problem.starts()]
+    if prior and not jacobian and (sceptical := problem.conflict_start()) is not None:
+        starts += [(sceptical, None), (mode(problem, prior=False).top.x, None)]
     if first is not None:
         starts.insert(0, (first, None))
 

@@ -60,6 +60,11 @@ def climb_with_corners(f: Objective, x: Array, corners: dict[int, float], basis:
             x[where[j]], signs[j] = places[j], 0
             factor = _without(np.column_stack([factor, *end.ridges]), where[j])
             continue
+        if (slide := _slide(side, end)) is not None:
+            x, j = slide
+            x[where[j]], signs[j] = places[j], 0
+            factor = first_factor(f, x, basis[:, ~basis[where[signs == 0]].any(axis=0)])
+            continue
         pull, penalty = _pulls(f, x, where, places)
         excess = np.where(signs == 0, np.abs(pull) / penalty - 1, -np.inf)
         j = int(np.argmax(excess))
@@ -69,6 +74,16 @@ def climb_with_corners(f: Objective, x: Array, corners: dict[int, float], basis:
         column = np.eye(len(x))[where[j]] / (np.abs(pull[j]) + penalty[j])
         factor = np.column_stack([factor, *end.ridges, column])
     return replace(end, ending="spent")
+
+
+def _slide(side: _OneSide, end: Climb) -> tuple[Array, int] | None:
+    """Along a ridge of the likelihood the penalty may still fall, as far as some corner."""
+    for step in (sign * ridge for ridge in end.ridges for sign in (1, -1)):
+        shares = side.shares(end.x, step)
+        j = int(shares.argmin())
+        if np.isfinite(shares[j]) and side(x := end.x + shares[j] * step)[0] > end.value + SLACK:
+            return x, j
+    return None
 
 
 def _pulls(f: Objective, x: Array, where: Array, places: Array) -> tuple[Array, Array]:

@@ -20,6 +20,7 @@ ITERATIONS = 150
 STEP = 3e-3  # of the differences, in standard errors
 DECREMENT = 1e-6  # distance to the maximum, in standard errors, from which one last step ends
 NOISY_DECREMENT = 1e-3  # accepted where rounding stops further progress
+STEADY = 0.2  # up an endless, flattening slope, each step widens a standard error by e^0.5
 ROUGH = 0.15  # slopes and values of a smooth hill agree on its curvature better than this
 FLOOR = 1e-9  # eigenvalues below this are rounding, so a column grows by at most its inverse root
 ILL_CONDITIONED = 1e6  # a column this much longer than its coordinates' own scales may be a ridge
@@ -108,7 +109,7 @@ def climb(
         if smooth and decrement < NOISY_DECREMENT * 10 and not walker.limited(factor @ pull):
             walker.accept(walker.x + factor @ pull)  # the gain is too small for values to confirm
             idle += 1
-            if decrement < tolerance:
+            if decrement < (tolerance if np.abs(stretch - 1).max() < STEADY else DECREMENT):
                 ending = "verified"
                 break
             if idle < 3 * PATIENCE:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from pointpost.core.graphs.model import ModelGraph
 
 COLLAPSED = 0.03  # once rounding spans this many standard errors, the spread has gone to zero
+NARROW = 1e-7  # in the same units: a spread within nine digits of rounding
+VAGUE = 30.0  # a standard error of so many log units may hide a slope towards an edge
 LEVEL = 1e-7  # a change in log density this small is no change
 BEYOND = 20.0  # further along an edge's direction: e⁻²⁰ of the remaining way
 EDGE = 2000.0  # far enough for exp to underflow, which gives the edge exactly
@@ -61,7 +63,8 @@ def summit(
         x, factor, trail = end.x, None, trail + end.trail
         if end.ending == "spent" and iterations < ITERATIONS:
             break
-        if end.ending == "verified" and not end.ridges:
+        sure = all(np.abs(e.direction @ end.factor).max(initial=0) < VAGUE for e in graph.edges)
+        if end.ending == "verified" and not end.ridges and sure:
             break
         edges = [
             e.direction for e in graph.edges if np.abs(e.direction @ basis).max(initial=0) > 1e-9
@@ -71,7 +74,8 @@ def summit(
             x = better
         elif reached:
             at_edge += reached
-            x = x + BEYOND * sum(reached)
+            further = (x + BEYOND * share * sum(reached) for share in (1, 0.5, 0.25, 0.1))
+            x = next((point for point in further if np.isfinite(f(point)[0])), x)
         else:
             break
     found = replace(_judge(f, end, graph), trail=trail)
@@ -123,7 +127,9 @@ def _judge(f: Objective, end: Climb, graph: "ModelGraph") -> Summit:
     slope = f(end.x)[1]
     rising = [e.direction for e in graph.edges if e.direction @ slope > 0.01]
     overflowing = [v for v in rising if v @ end.x > 100 and not np.isfinite(f(end.x + 700 * v)[0])]
-    if end.resolution > COLLAPSED or (overflowing and end.ending != "verified"):
+    # A ridge is level. One that still rises is a spike, too narrow for rounding to follow.
+    spike = rising and end.ridges and end.resolution > NARROW
+    if end.resolution > COLLAPSED or spike or (overflowing and end.ending != "verified"):
         furthest = max(
             graph.edges, key=lambda e: e.direction @ (end.x - end.trail[0][1]), default=None
         )

@@ -34,9 +34,9 @@ def verdict(problem: Problem, mode: Mode, density: str) -> Verdict:
                 "grows without limit."
             )
         case "no-maximum", "collapse":
-            reason = f"The {density} grows without limit as {moving} goes to the edge of its range."
+            reason = f"The {density} grows without limit towards the edge of the range of {moving}."
         case "no-maximum", _:
-            reason = f"The {density} keeps rising as {moving} runs off to infinity."
+            reason = f"The {density} keeps rising on the way to infinity in {moving}."
         case "not-unique", _:
             reason = (
                 f"The {density} has a ridge: {moving} can change without lowering it. "

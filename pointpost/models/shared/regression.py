@@ -1,5 +1,6 @@
 """Linear regression with Gaussian noise: all that ridge and lasso share, least squares included."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,8 @@ from pointpost.core.solutions import ClosedForm
 from pointpost.models.shared.compression import gaussian_response
 from pointpost.models.shared.linear import DEPENDENT, WIDTH, Linear
 from pointpost.models.shared.scales import ROUNDING, mean, spread
+
+CONFLICT = 1 / 8  # a penalty on least squares of less than this a row makes no second hill
 
 
 @dataclass(frozen=True)
@@ -125,6 +128,21 @@ class Regression(Linear):
         sd = np.sqrt((root**2).sum(axis=1) + (root @ tie) ** 2 * sigma_variance)
         errors = self.parameters(np.where(sd > 0, sd, np.nan), np.sqrt(sigma_variance), shift=False)
         return self.parameters(basis @ c, sigma), errors
+
+    @abstractmethod
+    def penalty(self, w: Array) -> float:
+        """How far the weights' log prior lies below its top."""
+
+    def conflict_start(self, rows: Rows) -> Parameters | None:
+        """With sigma free, the data can be read as signal or, if the prior insists, as noise."""
+        if self.sigma:
+            return None
+        (x, y), n = self.weighted(rows), rows.counts.sum()
+        c = _least_squares(x, y)[0]
+        level = (c[: self.intercept] ** 2).sum() / (2 * self.intercept_sd**2)
+        if level + self.penalty(c[self.intercept :]) < CONFLICT * n:
+            return None
+        return self.parameters(0 * c, np.sqrt(self.best_variance(y @ y, n)))
 
     def why_no_mle(self, rows: Rows) -> Verdict | None:
         c, squares = _least_squares(*self.weighted(rows))
