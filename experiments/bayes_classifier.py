@@ -76,9 +76,8 @@ def shapes(page: pp.Page, data: pd.DataFrame) -> dict[str, float]:
         constant for the class. The smallest sum wins:
         $$\begin{aligned} d_k^2 &= (x - \mu_k)^T \Sigma_k^{-1} (x - \mu_k) \\
         \alpha_k &= \log\left((2\pi)^D |\Sigma_k|\right) - 2 \log P(k) \end{aligned}$$
-        With two classes, the posterior follows from the difference. Mind the ½:
-        $$P(a \mid x) = \frac{1}{1 + \exp\left(\frac12 (d_a^2 - d_b^2 + \alpha_a -
-        \alpha_b)\right)}$$
+        With two classes, the posterior follows from the difference. Mind the division by 2:
+        $$P(a \mid x) = \frac{1}{1 + e^{(d_a^2 - d_b^2 + \alpha_a - \alpha_b)/2}}$$
         If the classes **share** a covariance, the squares of $x$ cancel. The boundary is then a
         hyperplane, and the posterior a sigmoid of a linear function, as in logistic regression.
     """)
@@ -97,7 +96,7 @@ def shapes(page: pp.Page, data: pd.DataFrame) -> dict[str, float]:
         bottom.set(xlabel="x1", xlim=AXIS[[0, -1]])
     axes[0, 0].set(ylabel="x2")
     axes[1, 0].set(ylabel="P(b) on the dotted line")
-    caption = "Three assumptions about the covariances, fitted to the same rows."
+    caption = "Three assumptions about the covariances, fitted to rows of *a* (blue) and *b*."
     page.figure(figure, f"{caption} Separate ones give no hyperplane, and no sigmoid.", cover=True)
     page.code(result.problem.source)
 
@@ -183,7 +182,7 @@ def exercises(page: pp.Page, data: pd.DataFrame) -> None:
         P(b) at which `decide` says *b* is {lowest:.3f}.""",
     )
     page.exercise(
-        "Someone drops the ½ from the sigmoid. What becomes of the boundary, and of a true 80%?",
+        "Someone forgets to halve the exponent. What becomes of the boundary, and of a true 80%?",
         f"""The boundary stays, since the exponent is still 0 there. But the log odds double, so 80%
         is reported as {expit(2 * np.log(0.8 / 0.2)):.0%}. Accuracy would never show this bug.""",
     )

@@ -114,10 +114,10 @@ def speed(page: pp.Page) -> dict[str, float]:
     page.figure(figure, "The same start and the same number of calls.", cover=True)
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("rates")
     page.table(table, "How long EM takes, and where a common stopping rule would leave it.", 2)
-    _, steps, hasty, there, top = zip(*table.itertuples(index=False), strict=True)
+    _, steps, stops, there, top = zip(*table.itertuples(index=False), strict=True)
     page.warning(f"""
         A small gain does not mean that EM has arrived. At 1 : 2, stopping at the first gain under
-        {CLOSE} ends after {hasty[-1]} steps with a slow share of {there[-1]:.2f}. The maximum has
+        {CLOSE} ends after {stops[-1]} steps with a slow share of {there[-1]:.2f}. The maximum has
         {top[-1]:.2f}.
     """)
     return {"steps_apart": steps[0], "steps_close": steps[-1]}

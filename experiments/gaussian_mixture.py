@@ -96,7 +96,8 @@ def lower_bound(page: pp.Page, result: pp.Result) -> dict[str, float]:
         $$B(r, \theta) = \ell(\theta) - \sum_i \mathrm{KL}\left(r_i \,\|\, p(k \mid x_i,
         \theta)\right)$$
         The E step makes the KL divergence zero, so the bound *touches* $\ell$ at the current
-        $\theta$. The M step climbs the bound, and $\ell$, which lies above it, must rise as much.
+        $\theta$. The M step climbs the bound, and $\ell$, which lies above it, must rise at least
+        as much.
     """)
     problem, history = result.problem, result.fits["EM"].history
     now, then = history.filter(like="[").iloc[1], history.filter(like="[").iloc[2]
@@ -132,7 +133,7 @@ def trapped(data: pd.DataFrame, best: float) -> pp.Result:
     return run
 
 
-def bad_starts(page: pp.Page, data: pd.DataFrame, best: float) -> dict[str, float]:
+def bad_starts(page: pp.Page, data: pd.DataFrame, best: float) -> dict[str, float | str]:
     page.section("Local optima and collapse")
     stuck = trapped(data, best)
     few = data.iloc[::20]
@@ -177,10 +178,9 @@ def label_switching(page: pp.Page, data: pd.DataFrame, seed: int, quick: bool) -
     spread = {}
     for ax, group in zip(axes, ["raw_posterior", "posterior"], strict=True):
         mu = fit.posterior[group]["mu"].to_numpy()  # (chain, draw, component, column)
-        for k in range(3):
-            ax.plot(mu[:, :, k].sum(axis=-1).ravel(), color=RGB[k], lw=0.8, rasterized=True)
-        middles = (np.arange(len(mu)) + 0.5) * mu.shape[1]
-        ax.set_xticks(middles, range(1, len(mu) + 1))
+        for chain, k in np.ndindex(len(mu), 3):
+            along = chain + np.linspace(0.6, 1.4, mu.shape[1])
+            ax.plot(along, mu[chain, :, k].sum(axis=1), color=RGB[k], lw=1.2, rasterized=True)
         ax.set(xlabel="chain")
         spread[group] = mu.std(axis=(0, 1)).max()
     axes[0].set(title="As drawn", ylabel="mean x1 + mean x2")
@@ -222,7 +222,7 @@ def exercises(page: pp.Page, result: pp.Result, seed: int) -> None:
 
 
 @pp.experiment("A mixture of Gaussians", "How does EM find clusters, and when does it fail?")
-def gaussian_mixture(page: pp.Page, seed: int, quick: bool) -> dict[str, float]:
+def gaussian_mixture(page: pp.Page, seed: int, quick: bool) -> dict[str, float | str]:
     rng = np.random.default_rng(seed)
     clusters = [rng.multivariate_normal(*pair, 300) for pair in zip(CENTRES, SHAPES, strict=True)]
     data = pd.DataFrame(np.vstack(clusters), columns=COLUMNS)

@@ -77,7 +77,7 @@ def measure(name: str, seed: int, quick: bool) -> pd.DataFrame:
         estimators=estimators,
         sizes=sizes,
         replicates=count,
-        posterior_replicates=2,
+        posterior_replicates=1,
         seed=seed,
     ).table
     sound = table[table["status"] == "ok"].set_index(["estimator", "n", "replicate", "parameter"])
@@ -132,13 +132,13 @@ def every_model(page: pp.Page, seed: int, quick: bool) -> dict[str, float]:
     page.table(
         table.round(2),
         f"""The fitted powers of n. The shift is the largest distance from the MAP to the posterior
-        mean in two data sets, in posterior standard deviations (a dash: no sound posterior was
+        mean in one data set, in posterior standard deviations (a dash: no sound posterior was
         drawn). Coverage is the share of the MLE's 95% intervals that hold the truth, at
         n = {many:,}.""",
     )
     failed = pd.Series({name: each["failed"].mean() for name, each in found.items()})
     page.text(f"""
-        Only fits with the verdict `ok` are counted, which leaves out {failed.mean():.1%} of them.
+        Only fits with the verdict `ok` are counted, and that is {1 - failed.mean():.1%} of them.
         The theorem needs identified parameters, a fixed number of them, and a truth inside the
         prior's support. The two coins, the network and the eight schools each lack one of these.
     """)

@@ -84,7 +84,7 @@ def underflow(page: pp.Page, seed: int) -> dict[str, float]:
     page.text(r"""
         Independent tosses multiply. The logarithm turns that product into a sum, and since it
         is increasing, it leaves the maximum where it was:
-        $$\ell(\theta) = \log \prod_i p(y_i \mid \theta) = \sum_i \log p(y_i \mid \theta)$$
+        $$\ell(\theta) = \log L(\theta) = \sum_i \log p(y_i \mid \theta)$$
     """)
     problem = pp.problem("bernoulli", n=2000, truth={"theta": BEST}, seed=seed)
     each = np.where(problem.data["toss"] == 1, BEST, 1 - BEST)

@@ -19,10 +19,6 @@ SHADES = LinearSegmentedColormap.from_list(
 LESSON = pp.lesson("logistic", prior_sd=PRIOR_SD)
 
 
-def ascent(goal: str, steps: int) -> object:
-    return pp.estimator(f"reference-{goal}", method="gradient", steps=steps, rate=RATE)
-
-
 def scatter(ax: Axes, data: pd.DataFrame, reach: float, size: float = 22) -> None:
     for label, rows in data.groupby("y"):
         look = {"color": style.class_colour(label), "marker": "o^"[label], "linewidths": 0.4}
@@ -40,7 +36,8 @@ def climbing(page: pp.Page, seed: int) -> dict[str, float]:
         No formula gives its minimum. But the gradient is just errors times inputs, so we climb:
         $$w \leftarrow w + \frac{\eta}{n} \sum_i (y_i - p_i)\, x_i$$
     """)
-    estimators = {"ascent": ascent("mle", 500), "Newton": "reference-mle"}
+    ascent = pp.estimator("reference-mle", method="gradient", steps=500, rate=RATE)
+    estimators = {"ascent": ascent, "Newton": "reference-mle"}
     result = pp.compare(LESSON, n=200, estimators=estimators, seed=seed)
     problem, data, history = result.problem, result.problem.data, result.fits["ascent"].history
     page.code(problem.source)
@@ -65,7 +62,7 @@ def climbing(page: pp.Page, seed: int) -> dict[str, float]:
     return {"loss": loss.iloc[-1], "log_loss": theirs}
 
 
-def separation(page: pp.Page, data: pd.DataFrame, epochs: int) -> dict[str, float]:
+def separation(page: pp.Page, data: pd.DataFrame, epochs: int) -> dict[str, float | str]:
     page.section("When no MLE exists")
     page.text(r"""
         Now label each row without noise, by whether $x_1 + x_2 > 0$. Once a line separates the
@@ -73,7 +70,10 @@ def separation(page: pp.Page, data: pd.DataFrame, epochs: int) -> dict[str, floa
         likelihood creeps towards 1 and never arrives. A Gaussian prior charges
         $|w|^2 / 2\sigma_w^2$ for that, which soon outweighs the gain.
     """)
-    estimators = {"mle": ascent("mle", epochs), "map": ascent("map", epochs)}
+    estimators = {
+        goal: pp.estimator(f"reference-{goal}", method="gradient", steps=epochs, rate=RATE)
+        for goal in ("mle", "map")
+    }
     result = pp.compare(LESSON, data, response="y", estimators=estimators)
     figure, (left, right) = style.figure(1, 2)
     length = {}
@@ -103,7 +103,7 @@ def far_away(page: pp.Page, result: pp.Result) -> dict[str, float]:
     page.text(r"""
         The MAP picks one line, and is as sure of it far away as nearby. The **posterior
         predictive** averages the predictions of every line that fits:
-        $$P(y = 1 \mid x) = \int P(y = 1 \mid x, w)\, p(w \mid \text{data})\, dw$$
+        $$P(y \mid x) = \int P(y \mid x, w)\, p(w \mid \text{data})\, dw$$
     """)
     level, *w = result.fits["map"].estimate
     along = np.array([-w[1], w[0]]) / np.hypot(*w)
@@ -150,7 +150,7 @@ def exercises(page: pp.Page, data: pd.DataFrame) -> None:
 
 
 @pp.experiment("Logistic regression", "What does a classifier learn from perfectly clean labels?")
-def logistic(page: pp.Page, seed: int, quick: bool) -> dict[str, float]:
+def logistic(page: pp.Page, seed: int, quick: bool) -> dict[str, float | str]:
     data = pd.DataFrame(np.random.default_rng(seed).normal(size=(40, 2)), columns=COLUMNS)
     data["y"] = (data["x1"] + data["x2"] > 0).astype(int)
     result = pp.compare(LESSON, data, response="y", estimators=["map", "nuts"], seed=seed)

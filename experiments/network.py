@@ -49,7 +49,8 @@ def losses(page: pp.Page, result: pp.Result) -> dict[str, float]:
     page.text(r"""
         A network turns a row into one score a class, and the softmax turns those into
         probabilities:
-        $$s = b_2 + W_2 \tanh(b_1 + W_1 x) \qquad P(y = k) = \frac{e^{s_k}}{\sum_j e^{s_j}}$$
+        $$s = b_2 + W_2 \tanh(b_1 + W_1 x)$$
+        $$P(y = k) = \frac{e^{s_k}}{\sum_j e^{s_j}}$$
         Its usual training loss has two terms, and we have met both:
         $$-\sum_i \log P(y_i \mid x_i, w) + \frac{\lambda}{2} |w|^2$$
         The cross-entropy is minus the log-likelihood. The **weight decay** is minus the log of a
@@ -74,8 +75,9 @@ def maps(page: pp.Page, result: pp.Result) -> dict[str, float]:
     page.section("Four ways to train")
     data = result.problem.data
     page.text(f"""
-        We fit {HIDDEN} hidden units to {len(data)} points. The **MLE** and the **MAP** are one
-        network each. **ADVI** fits an independent Gaussian to every weight, around one peak.
+        We fit {HIDDEN} hidden units to {len(data)} points. The **MAP** is one network. So is the
+        **MLE**, whose search we stop early, since its weights keep growing.
+        **ADVI** fits an independent Gaussian to every weight, around one peak.
         **NUTS** draws networks from the whole posterior. The last two average their predictions.
         The maps show the doubt that remains, as the entropy of the predicted class.
     """)
@@ -102,7 +104,7 @@ def held_out(
 ) -> dict[str, float]:
     page.section("On unseen rows")
     page.text(rf"""
-        Accuracy asks only which class came first. The **log score**, the mean of
+        Accuracy would ask only which class came first. The **log score**, the mean of
         $\log P(y \mid x)$, also charges for being sure and wrong. Higher is better, and blind
         guessing scores {-np.log(CLASSES):.2f}. We test on {len(near):,} new rows like the training
         data, and on as many from further out, where the arms go on curving.
@@ -159,7 +161,7 @@ def network(page: pp.Page, seed: int, quick: bool) -> dict[str, float]:
     each = 300 if quick else 1000
     data, test, far = pinwheel(20, rng), pinwheel(each, rng), pinwheel(each, rng, FAR)
     estimators = {
-        "mle": pp.estimator("mle", steps=30),  # stopped early: its weights grow for ever
+        "mle": pp.estimator("mle", steps=30),
         "map": "map",
         "advi": pp.estimator("advi", draws=1000),
         "nuts": pp.estimator("nuts", draws=300 if quick else 1000, target_accept=0.95),

@@ -55,8 +55,8 @@ def hill(page: pp.Page, result: pp.Result) -> dict[str, float]:
     y, (mu, _, sigma) = result.problem.data["y"], result.fits["mle"].estimate
     page.text(rf"""
         Now take {N} draws from $N({MU}, {SIGMA}^2)$. At any point, the gradient points uphill:
-        $$\frac{{\partial \ell}}{{\partial \mu}} = \frac{{n(\bar y - \mu)}}{{\sigma^2}} \qquad
-        \frac{{\partial \ell}}{{\partial \sigma}} = \frac{{\sum_i (y_i - \mu)^2}}{{\sigma^3}} -
+        $$\frac{{\partial \ell}}{{\partial \mu}} = \frac{{n(\bar y - \mu)}}{{\sigma^2}}$$
+        $$\frac{{\partial \ell}}{{\partial \sigma}} = \frac{{\sum_i (y_i - \mu)^2}}{{\sigma^3}} -
         \frac{{n}}{{\sigma}}$$
     """)
     mus, sigmas = np.linspace(3.5, 6.5, 121), np.linspace(1.2, 3.4, 121)
@@ -115,8 +115,10 @@ def curvature(page: pp.Page, result: pp.Result) -> dict[str, float]:
         ax.set(title=name, xlabel=label, xticks=[], yticks=[], aspect="equal")
     page.figure(figure, "The surfaces $\\pm x^2 \\pm y^2$. Red is above the centre, blue below.")
     page.text(r"""
-        A definite Hessian is enough for an extremum, but is not needed. A zero eigenvalue decides
-        nothing: $-x^2 - y^4$ has a maximum and $-x^2 + y^4$ a saddle, with the same Hessian.
+        Eigenvalues of one sign are enough for an extremum, but are not needed. If some are zero
+        and the rest agree, nothing is decided: $-x^2 - y^4$ has a maximum and $-x^2 + y^4$ a
+        saddle, with the same Hessian.
+
         At the Normal MLE, in $(\mu, \sigma)$, it is
         $$H = -\frac{n}{\hat\sigma^2} \begin{pmatrix} 1 & 0 \\ 0 & 2 \end{pmatrix}$$
     """)

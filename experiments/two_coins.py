@@ -64,11 +64,10 @@ def model(page: pp.Page, result: pp.Result) -> None:
     page.text(r"""
         For each trial, someone picks coin A or coin B with equal chance, tosses it $m$ times, and
         tells us only the number of heads $h$:
-        $$P(h) = \tfrac12 \mathrm{Bin}(h \mid m, \theta_A) + \tfrac12 \mathrm{Bin}(h \mid m,
-        \theta_B)$$
+        $$P(h) = \tfrac12 \mathrm{Bin}(h \mid \theta_A) + \tfrac12 \mathrm{Bin}(h \mid \theta_B)$$
         The E step finds the probability $r_i$ that trial $i$ used coin A. The M step counts heads
         as usual, giving A the share $r_i$ of each trial and B the rest:
-        $$r_i = \frac{\mathrm{Bin}(h_i \mid m, \theta_A)}{2 P(h_i)} \qquad
+        $$r_i = \frac{\mathrm{Bin}(h_i \mid \theta_A)}{2 P(h_i)} \qquad
         \theta_A \leftarrow \frac{\sum_i r_i h_i}{\sum_i r_i m}$$
     """)
     page.code(result.problem.source)

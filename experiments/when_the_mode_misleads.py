@@ -73,7 +73,7 @@ def shell(page: pp.Page, seed: int) -> dict[str, float]:
     return {"nearest": found.min(), "median": np.median(found), "draws": len(found)}
 
 
-def hierarchy(page: pp.Page, seed: int) -> dict[str, float]:
+def hierarchy(page: pp.Page, seed: int) -> dict[str, float | str]:
     page.section("A mode that collapses")
     page.text(r"""
         Eight schools each measured the effect of coaching, with a known error (Rubin, 1981). Their
@@ -175,7 +175,7 @@ def exercises(page: pp.Page, seed: int) -> None:
 
 
 @pp.experiment("When the mode misleads", "Is the most probable point a good summary?")
-def when_the_mode_misleads(page: pp.Page, seed: int, quick: bool) -> dict[str, float]:
+def when_the_mode_misleads(page: pp.Page, seed: int, quick: bool) -> dict[str, float | str]:
     facts = shell(page, seed) | hierarchy(page, seed) | units(page, seed)
     exercises(page, seed)
     page.finding(f"""

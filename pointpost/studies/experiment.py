@@ -33,7 +33,7 @@ class Experiment:
         """The page, and the numbers behind its finding. Nothing is saved."""
         page = Page(self.title, self.question, answers)
         facts = self.write(page, checked_seed(seed), quick) or {}
-        page.text(f"*Every number here comes from a {'quick ' * quick}run with seed {seed}.*")
+        page.text(f"*Computed in a {'quick ' * quick}run with seed {seed}.*")
         return page, facts
 
     def main(self, argv: Sequence[str] | None = None) -> None:
