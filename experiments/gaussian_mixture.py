@@ -79,7 +79,8 @@ def step_by_step(page: pp.Page, result: pp.Result, quick: bool) -> dict[str, flo
         return figure
 
     shown = np.unique(np.linspace(0, last, 4 if quick else 16).round().astype(int))
-    caption = "A point's colour mixes its responsibilities. The background shows the largest."
+    caption = """A point's colour mixes its responsibilities, and the background shows the largest.
+        On the right, each upright line is an E step, which lifts the bound to the likelihood."""
     page.slider("EM step", ((i, frame(i)) for i in shown), caption, start=-1, cover=True)
     rows = history.iloc[last].filter(regex="weight|mu").to_numpy()
     table = pd.DataFrame(np.column_stack([rows[:3], rows[3:].reshape(3, 2)]).round(2))
