@@ -71,6 +71,11 @@ class Layout:
         """Positions of the entries that fits are compared by: identified, and not mirrored."""
         return np.flatnonzero(np.concatenate([v.distinct & v.identified for v in self.variables]))
 
+    @cached_property
+    def derived(self) -> Array:
+        """A mask of the entries that are computed from the others."""
+        return np.concatenate([np.full(len(v.distinct), v.derived) for v in self.variables])
+
     def split(self, flat: Array) -> Parameters:
         """(..., size) to a dict of (..., *shape)."""
         return {

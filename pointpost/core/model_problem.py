@@ -99,7 +99,8 @@ class ModelProblem(Problem):
         if left_out := [d.name for d in model.deterministics if d.name not in self.layout.slices]:
             notes.append(f"Left out of the table for their size: {', '.join(left_out)}.")
         name = self.lesson.name
-        return Description(name, f"Your model: {name}", "own", {}, priors, tuple(notes))
+        title = "Your model" if name == "model" else f"Your model: {name}"
+        return Description(name, title, "own", {}, priors, tuple(notes))
 
     def fingerprint(self) -> list[Any]:
         values = (
@@ -195,7 +196,8 @@ class ModelProblem(Problem):
     @property
     def pointwise_rows(self) -> int:
         count = self.likelihood.row_count if self.can_simulate else 0
-        return count if count <= POINTWISE_ROWS else 0
+        whole = count == 1 < len(self)  # a time series, or a Gaussian process
+        return 0 if whole or count > POINTWISE_ROWS else count
 
     @property
     def can_resize(self) -> bool:

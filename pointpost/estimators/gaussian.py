@@ -46,6 +46,9 @@ def no_posterior(problem: Problem) -> Verdict | None:
 def from_draws(problem: Problem, x: Array, judged: Verdict, method: str, **more: Any) -> Fit:
     """The fit that unconstrained draws (chain, draw, size) make."""
     flat = problem.expand(x.reshape(-1, x.shape[-1]))
+    # A constant such as a correlation's diagonal varies by rounding, which is not worth judging.
+    still = np.abs(flat - flat[0]).max(axis=0) <= 1e-15 * np.abs(flat[0])
+    flat[:, still] = flat[0, still]
     shape = (*x.shape[:2], flat.shape[-1])
     draws = problem.components.relabel(flat) if problem.components else flat
     fit = Fit(problem.layout, judged.status, judged.reason, method, summarise(draws), **more)
@@ -99,8 +102,8 @@ def _improper(problem: Problem) -> Verdict | None:
         problem.likelihood.of(prior=True, jacobian=True),
         mode(problem, prior=True, jacobian=True).top,
     )
-    spike = top.status == "no-maximum" and top.cause == "collapse" and graph.upper_level
-    unbounded = top.status in ("not-unique", "no-maximum", "boundary") and not spike
+    harmless = top.cause == "wall" or (top.cause == "collapse" and graph.upper_level)
+    unbounded = top.status in ("not-unique", "no-maximum", "boundary") and not harmless
     for edge in graph.edges if top.status == "ok" else []:
         if edge.variable in graph.improper and edge.direction.sum() > 0:
             near, far = (

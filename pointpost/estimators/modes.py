@@ -21,7 +21,11 @@ def mle(problem: Problem, *, start: Point | None = None, steps: int | None = Non
     """The maximum of the likelihood: the priors made flat, their supports kept, no Jacobian."""
     if obstacle := problem.obstacle(prior=False):
         return no_fit(problem.layout, obstacle, "Newton")
-    found = _chosen(problem, False, start, steps) or mode(problem, prior=False)
+    # Nothing tells how a user's mixture numbers its components, so the MLE follows the MAP.
+    first = (
+        posterior_mode(problem).top.x if problem.interior_only and not problem.components else None
+    )
+    found = _chosen(problem, False, start, steps) or mode(problem, prior=False, first=first)
     judged = verdict(problem, found, "likelihood")
     if judged.status not in ("ok", "boundary") and steps is None:
         flaw = problem.why_no_mle()
@@ -53,11 +57,11 @@ def stock_find_map(problem: Problem) -> Fit:
     fall = top.value - problem.likelihood.of(prior=True)(x)[0]
     judged = problem.layout.judged
     gaps = np.abs(estimate - verified.estimate)[judged] / verified.sd[judged]
-    distance = np.nanmax([np.sqrt(2 * max(fall, 0)), *gaps[verified.sd[judged] > 0]])
+    distance = np.max([np.sqrt(2 * max(fall, 0)), *gaps[verified.sd[judged] > 0]])
     if verified.status in ("no-maximum", "not-converged"):
         status, distance = "not-converged", np.nan
         reason = f"find_MAP returned numbers, but there is no verified mode. {verified.reason}"
-    elif distance >= MISS:
+    elif not distance < MISS:
         status = "not-converged"
         reason = f"find_MAP stopped {distance:.3g} standard errors from the verified mode."
     elif zeros := [j for j, at in problem.graph.corners.items() if top.x[j] == at != x[j]]:
@@ -125,7 +129,8 @@ def _fit(problem: Problem, found: Mode, judged: Verdict, method: str, prior: boo
     values = problem.expand(np.concatenate([x[None], x + moves, x - moves]))
     slopes = (values[1 : 1 + len(moves)] - values[1 + len(moves) :]) / (2 * DELTA_STEP)
     sd = np.sqrt((slopes**2).sum(axis=0))
-    sd[sd == 0] = np.nan  # held at an edge or a corner
+    rounding = 1e-15 / DELTA_STEP * np.abs(values[0]) * layout.derived
+    sd[sd <= rounding] = np.nan  # held at an edge or a corner, or a constant
     order = problem.components.ascending(values[0]) if problem.components else slice(None)
     history = None
     if not problem.in_study:

@@ -104,4 +104,4 @@ def versions() -> dict[str, str]:
 def progress(total: int, unit: str, done: int = 0) -> "tqdm[Any]":
     """A bar on standard error, for a terminal or a notebook. It clears itself when done."""
     watched = "ipykernel" in sys.modules or getattr(sys.stderr, "isatty", bool)()
-    return tqdm(total=total, initial=done, unit=unit, leave=False, disable=not watched)
+    return tqdm(total=total, initial=done, unit=unit, leave=False, delay=0.5, disable=not watched)

@@ -24,7 +24,7 @@ from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.math import Sum
 from pytensor.tensor.shape import SpecifyShape
 
-_shared: dict[str, Any] = {}
+_shared: dict[tuple[Any, ...], Any] = {}
 
 
 def statements(
@@ -54,7 +54,8 @@ def _general_form(node: Apply) -> Any:
     # PyTensor's cache of single operations would add a layer that doubles the time to compile.
     with pytensor.config.change_flags(numba__cache=False, mode="NUMBA"):
         function, key = numba_funcify_and_cache_key(node.op, node=node, storage_map={}, ofg_memo={})
-    return function if key is None else _shared.setdefault(key, function)
+    types = tuple(variable.type for variable in [*node.inputs, *node.outputs])
+    return function if key is None else _shared.setdefault((key, *types), function)
 
 
 @singledispatch

@@ -55,7 +55,7 @@ def _search(problem: Problem, prior: bool, jacobian: bool, first: Array | None) 
     if not starts:
         starts = [(x, None) for x in problem.starts()]
     if prior and not jacobian and (sceptical := problem.conflict_start()) is not None:
-        starts += [(sceptical, None), (mode(problem, prior=False).top.x, None)]
+        starts += [(sceptical, None), (_credulous(problem), None)]
     if first is not None:
         starts.insert(0, (first, None))
 
@@ -75,6 +75,13 @@ def _search(problem: Problem, prior: bool, jacobian: bool, first: Array | None) 
         if found.status == "ok" and all(_apart(problem, found, s) for s in [top, *others]):
             others.append(found)
     return Mode(top, others, len(summits))
+
+
+def _credulous(problem: Problem) -> Array:
+    """The best point while the noise is held small, so that the data outweigh the prior."""
+    graph, f = problem.graph, problem.likelihood.of(prior=True)
+    lower = [edge.direction for edge in graph.edges if edge.direction.sum() < 0]
+    return summit(f, graph.start + 2 * sum(lower), graph, corners=graph.corners, held=lower).x
 
 
 def _highest(summits: list[Summit]) -> Summit:

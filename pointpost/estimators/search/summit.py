@@ -10,15 +10,17 @@ from pointpost.core.data import Array
 from pointpost.core.fit import Status
 from pointpost.estimators.search.corners import climb_with_corners
 from pointpost.estimators.search.newton import ITERATIONS, Climb, Objective, climb, first_factor
+from pointpost.estimators.search.walls import walls
 
 if TYPE_CHECKING:
     from pointpost.core.graphs.model import ModelGraph
 
 COLLAPSED = 0.03  # once rounding spans this many standard errors, the spread has gone to zero
-NARROW = 1e-7  # in the same units: a spread within nine digits of rounding
+SPIKE = 10.0  # log units by which a spread has shrunk, while the density still rises
 VAGUE = 30.0  # a standard error of so many log units may hide a slope towards an edge
 LEVEL = 1e-7  # a change in log density this small is no change
 BEYOND = 20.0  # further along an edge's direction: e⁻²⁰ of the remaining way
+DISTANT = 600.0  # a transform may leave a coordinate in the data's units, where 20 is nothing
 EDGE = 2000.0  # far enough for exp to underflow, which gives the edge exactly
 
 
@@ -30,7 +32,7 @@ class Summit:
     x: Array
     value: float
     factor: Array  # for `ok`, L Lᵀ is the covariance of x
-    cause: str = ""  # "collapse", "runaway", "corner", "limit", "start"
+    cause: str = ""  # "collapse", "runaway", "corner", "limit", "start", "wall"
     moving: Array | None = None  # the direction of the ridge or of the escape
     exact: Array | None = None  # x with each edge reached exactly
     trail: list[tuple[float, Array]] = field(default_factory=list)
@@ -50,9 +52,11 @@ def summit(
     if not np.isfinite(f(x)[0]):
         return Summit("not-converged", x, -np.inf, np.empty((len(x), 0)), "start")
     at_edge: list[Array] = []
+    at_wall: list[Array] = []
     trail: list[tuple[float, Array]] = []
-    for _ in range(2 * len(graph.edges) + 2):
-        fixed = [*(held or []), *at_edge]
+    origin, height = x, -np.inf
+    for _ in range(2 * len(graph.edges) + 4):
+        fixed = [*(held or []), *at_edge, *at_wall]
         basis = _across(fixed, len(x))
         if corners:
             end = climb_with_corners(f, x, corners, basis)
@@ -76,9 +80,15 @@ def summit(
             at_edge += reached
             further = (x + BEYOND * share * sum(reached) for share in (1, 0.5, 0.25, 0.1))
             x = next((point for point in further if np.isfinite(f(point)[0])), x)
+        elif blocked := walls(f, x, basis):
+            x, at_wall = blocked[0], at_wall + blocked[1]
+        elif end.ridges and end.resolution < COLLAPSED and end.value > height + 10 * LEVEL:
+            height = end.value  # a ridge seen on the way up may be poor scaling: look again
         else:
             break
-    found = replace(_judge(f, end, graph), trail=trail)
+    found = replace(_judge(f, end, graph, origin), trail=trail)
+    if at_wall and found.status == "ok" and not at_edge:
+        return replace(found, status="boundary", cause="wall", moving=np.sum(at_wall, axis=0))
     if not at_edge or found.status not in ("ok", "not-unique"):
         return found
     outward = np.sum(at_edge, axis=0)
@@ -110,6 +120,8 @@ def _survey(f: Objective, end: Climb, edges: list[Array]) -> tuple[list[Array], 
     for direction, value in zip(edges, onward, strict=True):
         if abs(value - end.value) < level:
             depth = max(direction @ end.x / (direction @ direction), 0)
+            if -np.inf < f(end.x + (DISTANT + 2 * depth) * direction)[0] < end.value - level:
+                continue
             back = np.concatenate([depth - np.arange(-30, min(depth, 40)), 2.0 ** np.arange(10)])
             points = end.x - back[:, None] * direction
             gains = np.nan_to_num(f.many(points)[0] - end.value, nan=-np.inf)
@@ -120,7 +132,7 @@ def _survey(f: Objective, end: Climb, edges: list[Array]) -> tuple[list[Array], 
     return reached, None
 
 
-def _judge(f: Objective, end: Climb, graph: "ModelGraph") -> Summit:
+def _judge(f: Objective, end: Climb, graph: "ModelGraph", origin: Array) -> Summit:
     def found(status: Status, cause: str = "", moving: Array | None = None) -> Summit:
         return Summit(status, end.x, end.value, end.factor, cause, moving)
 
@@ -128,11 +140,9 @@ def _judge(f: Objective, end: Climb, graph: "ModelGraph") -> Summit:
     rising = [e.direction for e in graph.edges if e.direction @ slope > 0.01]
     overflowing = [v for v in rising if v @ end.x > 100 and not np.isfinite(f(end.x + 700 * v)[0])]
     # A ridge is level. One that still rises is a spike, too narrow for rounding to follow.
-    spike = rising and end.ridges and end.resolution > NARROW
+    spike = end.ridges and any(v @ (end.x - origin) > SPIKE for v in rising)
     if end.resolution > COLLAPSED or spike or (overflowing and end.ending != "verified"):
-        furthest = max(
-            graph.edges, key=lambda e: e.direction @ (end.x - end.trail[0][1]), default=None
-        )
+        furthest = max(graph.edges, key=lambda e: e.direction @ (end.x - origin), default=None)
         return found("no-maximum", "collapse", furthest.direction if furthest else None)
     if end.ending == "spent":
         return found("not-converged", "limit")
@@ -140,11 +150,11 @@ def _judge(f: Objective, end: Climb, graph: "ModelGraph") -> Summit:
         return found("ok")
     if (escape := _escape(f, end)) is not None:
         return found("no-maximum", "runaway", escape)
-    if end.ridges:
+    if end.ridges and not rising:
         return found("not-unique", moving=end.ridges[0])
     if end.cornered:
         return found("not-converged", "corner")
-    if np.abs(slope @ end.factor).max() > 0.01:
+    if end.ridges or np.abs(slope @ end.factor).max() > 0.01:
         return found("not-converged", "limit")
     return found("not-unique", moving=np.linalg.svd(end.factor)[0][:, 0])
 

@@ -23,6 +23,11 @@ def verdict(problem: Problem, mode: Mode, density: str) -> Verdict:
                 reason += " Another, separate maximum is just as high."
             elif mode.others:
                 reason += " It is the highest of several maxima."
+        case "boundary", "wall":
+            reason = (
+                f"The {density} is highest where one more step in {moving} would make the data "
+                "impossible. A Wald interval has no meaning there."
+            )
         case "boundary", _:
             reason = (
                 f"The {density} is highest with {moving} at the edge of the allowed range. "

@@ -142,7 +142,7 @@ class Regression(Linear):
         level = (c[: self.intercept] ** 2).sum() / (2 * self.intercept_sd**2)
         if level + self.penalty(c[self.intercept :]) < CONFLICT * n:
             return None
-        return self.parameters(0 * c, np.sqrt(self.best_variance(y @ y, n)))
+        return self.parameters(0 * c, np.sqrt(self.best_variance(float(y @ y), n)))
 
     def why_no_mle(self, rows: Rows) -> Verdict | None:
         c, squares = _least_squares(*self.weighted(rows))
