@@ -5,7 +5,7 @@ import pandas as pd
 import pymc as pm
 import pytest
 import statsmodels.api as sm
-from scipy import stats
+from scipy import optimize, stats
 from support import fit, values
 
 import pointpost as pp
@@ -60,6 +60,22 @@ def test_censored_lifetimes():
     seen = stats.CensoredData.right_censored(np.minimum(t, 600), t > 600)
     k, _, scale = stats.weibull_min.fit(seen, floc=0)
     assert fit(model, None, "mle").estimate == pytest.approx([k, scale], rel=1e-4)
+
+
+def test_a_gaussian_process():
+    x = np.linspace(0, 5, 25)[:, None]
+    y = np.sin(x[:, 0]) + np.random.default_rng(0).normal(0, 0.2, 25)
+    with pm.Model() as model:
+        kernel = pm.HalfNormal("height", 2) ** 2 * pm.gp.cov.ExpQuad(1, pm.Gamma("length", 2, 1))
+        pm.gp.Marginal(cov_func=kernel).marginal_likelihood("y", x, y, pm.HalfNormal("noise"))
+
+    def loss(logs):
+        height, length, noise = np.exp(2 * logs)
+        cov = height * np.exp(-((x - x.T) ** 2) / (2 * length)) + (noise + 1e-6) * np.eye(25)
+        return -stats.multivariate_normal.logpdf(y, cov=cov)
+
+    expected = np.exp(optimize.minimize(loss, np.zeros(3)).x)
+    assert fit(model, None, "mle").estimate == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_bounded_prior_s_edge_is_a_boundary():

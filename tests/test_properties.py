@@ -100,6 +100,28 @@ def test_both_routes_give_one_verdict_on_few_coarse_rows(name):
     assert {"ok", "no-maximum"} <= seen or name == "mvnormal"
 
 
+@pytest.mark.parametrize("name", ["ridge", "logistic"])
+def test_collinear_columns_give_a_modest_point_at_the_top_of_the_ridge(name):
+    for seed in range(40):
+        rng, n = np.random.default_rng(seed), [30, 500][seed % 2]
+        a, b, y = rng.integers(1, 9, n), rng.normal(size=n), rng.integers(2, size=n)
+        data = {"a": a, "b": b, "c": 3 * a + seed % 3 * b + seed % 5, "y": y}
+        ours, textbook = pp.compare(name, data, response="y", estimators=MLES).fits.values()
+        assert ours.status == textbook.status == "not-unique"
+        assert ours.log_likelihood == pytest.approx(textbook.log_likelihood, abs=1e-7)
+        assert np.abs(ours.estimate).max() < 100
+
+
+def test_a_level_with_one_outcome_never_has_an_mle():
+    for seed in range(150):
+        rng = np.random.default_rng(seed)
+        n, others = rng.choice([20, 60, 400]), rng.choice([0, 1, 8])
+        data = {f"x{j}": rng.normal(size=n) for j in range(others)} | {"level": np.arange(n) < 4}
+        data["y"] = data["level"] | (np.arange(n) % 3 == seed % 3)
+        for found in pp.compare("logistic", data, response="y", estimators=MLES).fits.values():
+            assert found.status == "no-maximum"
+
+
 @pytest.mark.parametrize("estimator", MAPS)
 def test_the_lasso_meets_its_optimality_conditions_with_more_columns_than_rows(estimator):
     for seed in SEEDS:

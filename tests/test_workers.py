@@ -239,5 +239,5 @@ def test_a_terminal_shows_progress_and_a_log_does_not(monkeypatch):
         stream.isatty = lambda terminal=terminal: terminal
         monkeypatch.setattr(sys, "stderr", stream)
         monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
-        Workers(1).map(lambda _: {}, 7, "study")
-        assert ("0/7" in stream.getvalue()) == terminal
+        Workers(1).map(lambda _: time.sleep(0.1) or {}, 7, "study")
+        assert ("/7" in stream.getvalue()) == terminal

@@ -120,14 +120,19 @@ def _graph_function(fgraph: FunctionGraph, parameters: Sequence[Variable], hoist
         views.append(f"{orders[i]}(pointer({start}), ({shape}), np.{variable.type.dtype})")
         at += 1 + variable.type.ndim
     names = {"C": numba.carray, "F": numba.farray, "pointer": pointer, "add_to": add_to, "np": np}
-    steps, (value, *sums) = statements(fgraph, views, names)
+    steps, outputs = statements(fgraph, views, names)
+    # numba's iterator reads stray memory from an array of no axes whose layout is unknown.
+    value, *sums = (
+        name if variable.type.ndim else f"np.asarray({name}).item()"
+        for name, variable in zip(outputs, fgraph.outputs, strict=True)
+    )
     lines = [
         "def graph(x, gradient, rows, address):",
         f"table = C(pointer(address), ({at},), np.int64)",
         *steps,
         *(f"gradient = add_to(gradient, {part})" for part in sums[: len(parameters)]),
         *(f"rows = add_to(rows, {part})" for part in sums[len(parameters) :]),
-        f"return np.asarray({value}).item()",
+        f"return {value}",
     ]
     function = compile_numba_function_src("\n    ".join(lines), "graph", names)
     return numba_njit(function, inline="always")  # or LLVM would optimise all of it twice

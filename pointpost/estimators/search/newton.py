@@ -49,6 +49,7 @@ class Climb:
     trail: list[tuple[float, Array]]
     ridges: list[Array]  # straight directions in which nothing changes, left out of `factor`
     resolution: float  # how many standard errors the rounding of x amounts to
+    precision: Array  # one over each coordinate's conditional standard error
     cornered: bool  # values showed more curvature than slopes, as at the tip of |x|
 
 
@@ -69,7 +70,7 @@ def climb(
     """Maximise f from x within the span of `factor`. `fence(x, step)` limits a step's share."""
     walker = _Walker(f, x, fence)
     ridges: list[Array] = []
-    resolution, idle, cornered = 0.0, 0, False
+    resolution, precision, idle, cornered = 0.0, np.ones(len(x)), 0, False
     ending: Literal["verified", "stalled", "fenced", "spent"] = "spent"
     for _ in range(iterations):
         if not factor.shape[1]:
@@ -88,14 +89,15 @@ def climb(
         lost = (lengths > ILL_CONDITIONED) & (bend.roughness > ROUGH) & (abs(bend.diagonal) > 0.05)
         lost |= (lengths > RIDGE) | (np.abs(factor).max(axis=0) > 1e100)
         if lost.any() and not idle:
-            ridges += list(factor.T[lost])
-            factor = factor[:, ~lost]
+            precision = bend.precision()
+            found, factor = _split_off(factor, lost, precision)
+            ridges += found
             continue
 
         turn, eigenvalues = _whiten(bend.hessian)
         stretch = np.sqrt((turn**2).sum(axis=0))
         settled = eigenvalues[0] > 0 and stretch.min() > 0.3 and stretch.max() < 3
-        smooth = settled and bend.roughness.max() < ROUGH
+        smooth = settled and max(bend.roughness.max(), bend.lopsided(walker.slope, factor)) < ROUGH
         cornered = bool((bend.by_value > 1.3 * bend.diagonal)[bend.diagonal > 0.1].any())
         precision, factor = bend.precision(), factor @ turn
         resolution = EPSILON * float(precision @ np.abs(walker.x))
@@ -127,7 +129,34 @@ def climb(
         if idle >= PATIENCE:
             ending = "stalled"
             break
-    return Climb(ending, walker.x, walker.value, factor, walker.trail, ridges, resolution, cornered)
+    return Climb(
+        ending,
+        walker.x,
+        walker.value,
+        factor,
+        walker.trail,
+        ridges,
+        resolution,
+        precision,
+        cornered,
+    )
+
+
+def _split_off(factor: Array, lost: Array, precision: Array) -> tuple[list[Array], Array]:
+    """The distinct ridges among the `lost` columns, and the other columns with those taken out.
+
+    One ridge may have swamped several columns. Each is eliminated by its largest coordinate.
+    """
+    ridges, lengths = [], precision @ np.abs(factor)
+    kept = np.ones(len(lost), dtype=bool)
+    for j in np.flatnonzero(lost)[np.argsort(-lengths[lost])]:
+        ridge = factor[:, j]
+        if precision @ np.abs(ridge) >= 1e-3 * lengths[j] and ridge.any():
+            pivot = np.argmax((precision + 1e-300) * np.abs(ridge))
+            factor = factor - np.outer(ridge / ridge[pivot], factor[pivot])
+            ridges.append(ridge)
+            kept[j] = False
+    return ridges, factor[:, kept]
 
 
 def rough_factor(f: Objective, x: Array, factor: Array) -> Array:
@@ -151,11 +180,17 @@ class _Bend:
     """The curvature along the columns of a factor."""
 
     change: Array  # (directions, size): minus the gradient's change along each column
+    middle: Array  # (directions, size): the mean of the gradients on the two sides
+    step: float
     hessian: Array  # negative, in z
     diagonal: Array
     by_value: Array  # the diagonal again, from the values alone
     roughness: Array
     overshot: Array  # the columns whose step was far too long to tell anything
+
+    def lopsided(self, slope: Array, factor: Array) -> float:
+        """How much the curvature differs on the two sides, as where a slope flattens for ever."""
+        return _length(((self.middle - slope) @ factor).ravel()) * 2 / self.step
 
     def precision(self) -> Array:
         """One over each coordinate's conditional standard error."""
@@ -172,7 +207,16 @@ def _measure(f: Objective, x: Array, value: float, factor: Array, step: float) -
     by_value = (2 * value - values[:count] - values[count:]) / step**2
     roughness = np.abs(by_value - diagonal)
     overshot = ~(np.abs(by_value) + np.abs(diagonal) < 1e5)
-    return _Bend(change, (raw + raw.T) / 2, diagonal, by_value, roughness, overshot)
+    return _Bend(
+        change,
+        slopes[count:] - step * change,
+        step,
+        (raw + raw.T) / 2,
+        diagonal,
+        by_value,
+        roughness,
+        overshot,
+    )
 
 
 def _whiten(hessian: Array) -> tuple[Array, Array]:

@@ -4,12 +4,19 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.linalg import null_space
+from scipy.linalg import null_space, qr
 
 from pointpost.core.data import Array
 from pointpost.core.fit import Status
 from pointpost.estimators.search.corners import climb_with_corners
-from pointpost.estimators.search.newton import ITERATIONS, Climb, Objective, climb, first_factor
+from pointpost.estimators.search.newton import (
+    EPSILON,
+    ITERATIONS,
+    Climb,
+    Objective,
+    climb,
+    first_factor,
+)
 from pointpost.estimators.search.walls import walls
 
 if TYPE_CHECKING:
@@ -67,8 +74,9 @@ def summit(
         x, factor, trail = end.x, None, trail + end.trail
         if end.ending == "spent" and iterations < ITERATIONS:
             break
-        sure = all(np.abs(e.direction @ end.factor).max(initial=0) < VAGUE for e in graph.edges)
-        if end.ending == "verified" and not end.ridges and sure:
+        precise = all(np.abs(e.direction @ end.factor).max(initial=0) < VAGUE for e in graph.edges)
+        peaked = end.ending == "verified" and not end.ridges
+        if peaked and precise:
             break
         edges = [
             e.direction for e in graph.edges if np.abs(e.direction @ basis).max(initial=0) > 1e-9
@@ -82,6 +90,16 @@ def summit(
             x = next((point for point in further if np.isfinite(f(point)[0])), x)
         elif blocked := walls(f, x, basis):
             x, at_wall = blocked[0], at_wall + blocked[1]
+        elif not (corners or fixed or peaked) and (level := _across_ridge(f, end, origin, basis)):
+            return Summit(
+                "not-unique",
+                level.x,
+                level.value,
+                level.factor,
+                "",
+                level.ridges[0],
+                trail=level.trail,
+            )
         elif end.ridges and end.resolution < COLLAPSED and end.value > height + 10 * LEVEL:
             height = end.value  # a ridge seen on the way up may be poor scaling: look again
         else:
@@ -99,6 +117,30 @@ def summit(
     if found.status == "ok":
         return replace(found, status="boundary", moving=outward, exact=exact)
     return replace(found, exact=exact)
+
+
+def _across_ridge(f: Objective, end: Climb, origin: Array, basis: Array) -> Climb | None:
+    """As high a point with one coordinate a ridge left at its start, if there is one.
+
+    That proves the ridge. It also undoes any drift along it, which would cost digits.
+    """
+    ridges, near = [], end
+    for _ in range(3):
+        longest = np.argmax(near.precision @ np.abs(near.factor)) if near.factor.size else 0
+        ridges += near.ridges or [near.factor[:, longest]]
+        scaled = np.array(ridges) * near.precision
+        scaled = np.nan_to_num(scaled / np.abs(scaled).max(axis=1, keepdims=True))
+        held = qr(scaled, mode="r", pivoting=True)[1][: len(ridges)]
+        near = climb(f, origin, first_factor(f, origin, basis[:, ~basis[held].any(axis=0)]))
+        if near.ending == "verified" and not near.ridges:
+            rounding = 100 * EPSILON * near.precision @ np.abs(end.x)
+            if not near.value > end.value - LEVEL - rounding:
+                return None
+            apart = np.abs(near.x - end.x)[held] @ end.precision[held] > 1
+            return replace(near, ridges=ridges) if end.ridges or apart else None
+        if not near.ridges:
+            break
+    return None
 
 
 def _across(directions: list[Array], size: int) -> Array:

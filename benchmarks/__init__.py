@@ -1,0 +1,1 @@
+"""pointpost beside its peers. `python -m benchmarks --help` lists the tables."""

@@ -1,0 +1,20 @@
+"""Print the chosen tables as Markdown."""
+
+import argparse
+import platform
+import warnings
+from importlib import import_module
+
+from pointpost.core.machine import cores
+
+USUAL = ["modes", "posteriors", "em", "jobs", "accuracy"]
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # the peers' own
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("tables", nargs="*", help=f"of {', '.join(USUAL)} and, on request, lessons")
+    print(f"{platform.machine()}, {cores()} cores, Python {platform.python_version()}")
+    for name in parser.parse_args().tables or USUAL:
+        table = import_module(f"benchmarks.{name}")
+        print(f"\n{table.__doc__}\n")
+        table.main()
