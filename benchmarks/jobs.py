@@ -16,7 +16,12 @@ from benchmarks.race import Run, header, race
 SIZES, REPLICATES, POSTERIORS = (30, 100, 300, 1000), 100, 10
 
 
-def command(words: list[str], data: pd.DataFrame | None = None, cold: bool = False) -> Run:
+def command(
+    words: list[str],
+    data: pd.DataFrame | None = None,
+    cold: bool = False,
+    timeout: float | None = None,
+) -> Run:
     """`python -m words`, with DATA and OUT standing for paths. `cold` empties the caches."""
     home = TemporaryDirectory()
     if data is not None:
@@ -31,6 +36,7 @@ def command(words: list[str], data: pd.DataFrame | None = None, cold: bool = Fal
                 env=os.environ | (empty if cold else {}),
                 capture_output=True,
                 text=True,
+                timeout=timeout,
             )
             assert done.returncode == 0, done.stderr
 

@@ -18,7 +18,7 @@ from pointpost.core.fit import Verdict
 from pointpost.core.layout import Layout, Parameters
 from pointpost.core.lesson import Lesson
 from pointpost.core.points import Point, labelled, read_points, several
-from pointpost.core.problem import Description, Problem
+from pointpost.core.problem import LARGE_ROWS, Description, Problem
 from pointpost.core.solutions import ExactPosterior, Solution
 
 if TYPE_CHECKING:
@@ -140,6 +140,10 @@ class LessonProblem(Problem):
     @property
     def is_blank(self) -> bool:
         return not len(self.rows)
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.compressed) > LARGE_ROWS
 
     @property
     def usual_replicates(self) -> tuple[int, int]:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from pointpost.core.graphs.model import ModelGraph
     from pointpost.core.records import Family
 
+LARGE_ROWS = 50_000
+
 
 @dataclass(frozen=True)
 class Description:
@@ -170,6 +172,11 @@ class Problem(ABC):
     def is_blank(self) -> bool:
         """Whether this only stands for data sets that are yet to be simulated."""
         return False
+
+    @property
+    def is_large(self) -> bool:
+        """Whether a gradient takes milliseconds, so that defaults should spend fewer of them."""
+        return len(self) > LARGE_ROWS
 
     @property
     def can_resize(self) -> bool:

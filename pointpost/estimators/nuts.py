@@ -14,8 +14,9 @@ from pointpost.estimators import nutpie_bridge
 from pointpost.estimators.gaussian import Gaussian, from_draws, gaussian, no_posterior
 
 METHOD = "NUTS"
-SHORT_TUNE, LONG_TUNE = 100, 500  # a whitened, single-peaked posterior needs little warm-up
+SHORT_TUNE, LONG_TUNE = 100, 500  # a whitened posterior with one mode needs little warm-up
 USUAL = 1000, 0.85  # draws a chain, and the target acceptance rate
+LARGE = 400, 0.85  # so many rows make the posterior nearly Gaussian, and the draws independent
 UNIDENTIFIED = 500, 0.95  # trajectories are long, and each draw is nearly independent
 LONGER, SLIGHTLY_LONGER = 3, 1.25  # a second run, after poor mixing or after divergences alone
 SECOND_ACCEPT = 0.98
@@ -37,7 +38,9 @@ def nuts(
     identified = all(v.identified for v in problem.layout.variables)
     if flaw := no_posterior(problem) or (None if identified or draws else _too_long(problem)):
         return no_fit(problem.layout, flaw, METHOD)
-    usual_draws, usual_accept = USUAL if identified else UNIDENTIFIED
+    usual_draws, usual_accept = (
+        (LARGE if problem.is_large else USUAL) if identified else UNIDENTIFIED
+    )
     draws, target_accept = draws or usual_draws, target_accept or usual_accept
     whiten = whiten and identified  # otherwise one mode's curvature says little of the posterior
     if whiten:
@@ -45,7 +48,7 @@ def nuts(
     else:
         starts = problem.starts()
         frame = Gaussian(starts[0], np.eye(len(starts[0])), starts[1:])
-    easy = whiten and problem.single_peaked and not frame.flaw
+    easy = whiten and not (frame.flaw or frame.rivals or problem.graph.upper_level)
     tune = tune or (SHORT_TUNE if easy else LONG_TUNE)
     fit, x = _run(problem, frame, chains, draws, tune, target_accept)
     if fit.status == "ok" or x is None:

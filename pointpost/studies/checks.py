@@ -107,7 +107,7 @@ def sensitivity(problem: Problem, draws: Array) -> pd.DataFrame | None:
         or len(draws) < 100
     ):
         return None
-    draws = draws[:: max(1, len(draws) // 2000)]
+    draws = draws[:: max(1, len(draws) // (400 if problem.is_large else 2000))]
     x = problem.graph.unconstrained(problem.layout.split(draws))
     terms = {
         "prior": problem.likelihood.of(likelihood=False, prior=True),

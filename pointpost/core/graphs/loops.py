@@ -52,7 +52,7 @@ def _map(op: Map, **_: Any) -> Any:
     def map_array(x: Any) -> Any:
         out = np.empty(x.shape)
         target = out.flat
-        for i, value in enumerate(x.flat):
+        for i, value in enumerate(np.ascontiguousarray(x).flat):  # strides would stop vectorising
             target[i] = function(value)
         return out
 

@@ -12,7 +12,7 @@ from pointpost.core.solutions import Concave
 
 METHOD = "Newton"
 ITERATIONS = 100
-DECREMENT = 1e-5  # standard errors: the error after one more step is about its square
+DECREMENT = 1e-6  # standard errors: the error after one more step is about its square
 SETTLED = 1e-4  # a last step longer than this, in standardised coefficients, is suspect
 SINGULAR = 1e-13
 
@@ -27,10 +27,9 @@ def solve(problem: LessonProblem, objective: Concave, prior: bool) -> Fit:
         usable = eigenvalues > SINGULAR * eigenvalues.max(initial=0)
         root = vectors[:, usable] / np.sqrt(eigenvalues[usable])
         step = root @ (gradient @ root)
-        if converged:
+        if converged := gradient @ step < DECREMENT**2:
             c = c + step
             break
-        converged = gradient @ step < DECREMENT**2
         while (trial := objective.derivatives(c + step))[0] < value - 1e-12 * abs(value):
             step = step / 2
         c, (value, gradient, hessian) = c + step, trial

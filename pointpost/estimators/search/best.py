@@ -53,7 +53,8 @@ def _search(problem: Problem, prior: bool, jacobian: bool, first: Array | None) 
         finalists = [s for s in [near.top, *near.others][:FINALISTS] if s.status == "ok"]
         starts = [(s.x, s.factor) for s in finalists]
     if not starts:
-        starts = [(x, None) for x in problem.starts()]
+        most = 1 if problem.is_large and not problem.interior_only else None
+        starts = [(x, None) for x in problem.starts()[:most]]
     if prior and not jacobian and (sceptical := problem.conflict_start()) is not None:
         starts += [(sceptical, None), (_credulous(problem), None)]
     if first is not None:

@@ -1,6 +1,7 @@
 """What the logistic and softmax lessons share. The first class is the base, with score 0."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,8 @@ from pointpost.models.shared.compression import repeats
 from pointpost.models.shared.linear import WIDTH, Linear, listed
 from pointpost.models.shared.scales import shown, spread
 from pointpost.models.shared.separation import separating_columns
+
+OVERFLOW = 500.0  # larger scores are shifted before exp
 
 
 def log_softmax(scores: Array, axis: int = -1) -> Array:
@@ -36,6 +39,16 @@ def draw_classes(probabilities: Array, rng: np.random.Generator) -> Array:
     """One position for each row of `probabilities` (rows, classes)."""
     passed = rng.random((len(probabilities), 1)) > probabilities.cumsum(axis=1)[:, :-1]
     return np.asarray(passed.sum(axis=1))
+
+
+def _symmetric_product(a: Array, b: Array) -> Array:
+    """a bᵀ, known to be symmetric. BLAS is slow on a few long rows, so those go one by one."""
+    if len(a) > 12 or a.shape[1] < 2000:
+        return np.asarray(a @ b.T)
+    product = np.empty((len(a), len(a)))
+    for i, row in enumerate(a):
+        product[i, i:] = product[i:, i] = b[i:] @ row
+    return product
 
 
 @dataclass(frozen=True)
@@ -97,35 +110,41 @@ class LinearClassifier(Linear):
 
     def textbook_mode(self, rows: Rows, prior: bool) -> Concave:
         """The gradient is Σ (t − p) z, and the Hessian −Σ (diag p − p pᵀ) ⊗ z zᵀ."""
-        z = self.design(rows.x).T.copy()
+        z = self.design(rows.x).T
         scale = np.sqrt(np.einsum("ij,ij->i", z, z) / len(rows))
         scale[scale == 0] = 1
-        z /= scale[:, None]
+        z *= 1 / scale[:, None]
         count, k, counts = len(self.schema.classes) - 1, len(z), rows.counts
         targets = ((rows.y == np.arange(1, count + 1)[:, None]) * counts) @ z.T
         sd = np.concatenate([[self.intercept_sd] * self.intercept, self.by_column("prior_sd")])
         precision = np.tile(prior / (sd * scale) ** 2, count)
         usual = np.tile((np.arange(k) < self.intercept) * self.intercept_mean, count)
 
+        weighted = np.empty_like(z)
+
         def log_prior(c: Array) -> float:
             return float(-precision @ (c - usual) ** 2 / 2)
 
         def derivatives(c: Array) -> tuple[float, Array, Array]:
-            scores = c.reshape(count, k) @ z
-            top = scores.max(axis=0, initial=0.0)
-            p = np.exp(scores - top)
-            total = p.sum(axis=0) + np.exp(-top)
+            p = c.reshape(count, k) @ z
+            value, base = targets.ravel() @ c, 1.0
+            if p.max(initial=0) > OVERFLOW:
+                top = p.max(axis=0, initial=0.0)
+                p, base, value = p - top, np.exp(-top), value - counts @ top
+            total = base + reduce(np.add, np.exp(p, out=p))
             p /= total
-            value = targets.ravel() @ c - counts @ (top + np.log(total))
+            value -= counts @ np.log(total)
+            expected = p if rows.weight is None else p * counts
             hessian = np.empty((count, k, count, k))
             for i in range(count):
                 for j in range(i + 1):
-                    hessian[i, :, j] = hessian[j, :, i] = (
-                        z * (counts * p[i] * (p[j] - (i == j)))
-                    ) @ z.T
-            gradient = (targets - (p * counts) @ z.T).ravel() - precision * (c - usual)
+                    np.multiply(z, expected[i] * (p[j] - (i == j)), out=weighted)
+                    hessian[i, :, j] = hessian[j, :, i] = _symmetric_product(weighted, z)
+            gradient = (targets - expected @ z.T).ravel() - precision * (c - usual)
             return value + log_prior(c), gradient, hessian.reshape(len(c), -1) - np.diag(precision)
 
-        basis = np.kron(np.eye(count), self.uncentre() / scale)
+        basis = (np.eye(count)[:, None, :, None] * (self.uncentre() / scale)[:, None]).reshape(
+            count * k, -1
+        )
         intercepts_first = np.argsort(np.arange(count * k) % k >= self.intercept, kind="stable")
         return Concave(derivatives, basis[intercepts_first], log_prior)

@@ -46,11 +46,10 @@ class Linear(Lesson):
 
     def design(self, x: Array) -> Array:
         """[1, x − centre], whose coefficients are the level at the centre and the weights."""
-        if not self.intercept:
-            return x
-        design = np.ones((x.shape[1] + 1, len(x))).T
-        np.subtract(x, self.by_column("centre"), out=design[:, 1:])
-        return design
+        design = np.empty((x.shape[1] + self.intercept, len(x)))  # stored by column
+        design[: self.intercept], design[self.intercept :] = 1, x.T
+        design[self.intercept :] -= self.intercept * self.by_column("centre")[:, None]
+        return design.T
 
     def uncentre(self) -> Array:
         """The matrix from those coefficients to the intercept and the weights."""
