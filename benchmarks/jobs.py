@@ -46,25 +46,33 @@ def command(
 def our_study() -> Run:
     truth = {f"w[x{j}]": j / 5 - 1 for j in range(10)}
     options = {"sizes": SIZES, "replicates": REPLICATES, "posterior_replicates": POSTERIORS}
-    return lambda i: len(
-        pp.converge(
+
+    def run(i: int) -> int:
+        study = pp.converge(
             "ridge", truth=truth, estimators=["mle", "map", "nuts"], seed=i, **options
-        ).table
-    )
+        )
+        return int((study.table["parameter"] == "sigma").sum())
+
+    return run
 
 
 def plain_study() -> Run:
+    """A tenth of the study, since all of it takes ten minutes."""
     import pymc as pm
 
-    def run(_: int) -> None:
-        for replicate in range(REPLICATES):
+    def run(warm_up: int) -> int:
+        fits = 0
+        for replicate in range(1 if warm_up else REPLICATES // 10):
             whole = problems.table("ridge", SIZES[-1], 10, seed=replicate)
             for n in SIZES:
                 for flat in (True, False):
                     model = problems.pymc_model("ridge", whole[:n], flat)
                     pm.find_MAP(model=model, progressbar=False)
-                if replicate < POSTERIORS:
+                    fits += 1
+                if replicate < POSTERIORS // 10:
                     pm.sample(model=model, chains=4, random_seed=replicate, progressbar=False)
+                    fits += 1
+        return fits
 
     return run
 
@@ -86,9 +94,8 @@ def main() -> None:
             "plain PyMC": partial(command, [f"benchmarks.plain.{name}", "DATA", "OUT"]),
         }
         race(f"First report, {name}", peers, data, True, runs=runs, one_core=False, warm_up=False)
-    our_study()(0)  # fills the cache on disk. The loop's first fits fill PyTensor's.
     peers = {"pointpost": our_study, "plain PyMC": plain_study}
-    race("A study of ridge, 10 columns", peers, runs=1, one_core=False, warm_up=False)
+    race("Study of ridge, fits a second", peers, runs=1, one_core=False, worth=float)
     large = {"pointpost": partial(command, [*ours, "ridge", "--response", "y"])}
     data = problems.table("ridge", 1_000_000, 10)
     race("compare ridge, 1,000,000 × 10", large, data, runs=1, one_core=False, warm_up=False)

@@ -11,7 +11,7 @@ from benchmarks.jobs import command
 from benchmarks.race import Run, header, row
 
 ROWS = (30, 3_000, 300_000)
-PATIENCE = 60  # seconds
+PATIENCE = 45  # seconds
 
 
 def seconds(run: Run) -> str:

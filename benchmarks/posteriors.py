@@ -1,7 +1,7 @@
 """Posteriors: the least bulk ESS of the coefficients or means a second, on one core.
 
-4 chains of 1,000 draws, with warm-up and without compiling. Our time also holds the search for
-the mode and the diagnostics.
+4 chains of 1,000 draws, with warm-up and without compiling. Our time alone also holds the search
+for the mode and the diagnostics.
 """
 
 from functools import partial
@@ -103,4 +103,4 @@ def main() -> None:
         ("gaussian-mixture", 900, 2, nuts | {"nutpie": nutpie}),
     ]:
         data = problems.table(kind, n, columns)
-        race(f"{kind}, {n:,} × {columns}", contestants, kind, data, runs=5, worth=least_ess)
+        race(f"{kind}, {n:,} × {columns}", contestants, kind, data, runs=3, worth=least_ess)

@@ -54,7 +54,9 @@ def race(
         costs = seconds / [worth(answer) if worth else 1 for answer in answers]
         cost, ends = np.median(costs), np.array([costs.min(), costs.max()])
         figures = [1 / cost, *1 / ends[::-1]] if worth else [cost, *ends]
-        median, low, high = (f"{x:,.0f}/s" if worth else duration(x) for x in figures)
+        median, low, high = (
+            f"{x:,.{0 if x > 100 else 2}f}/s" if worth else duration(x) for x in figures
+        )
         ours += [cost] * name.startswith("pointpost")
         ratios = "" if name.startswith("pointpost") else ", ".join(f"{cost / c:.1f}×" for c in ours)
         correct = "" if exact is None else f"{digits(answers[-1], exact):.1f}"

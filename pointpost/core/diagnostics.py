@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 import scipy.fft
-from scipy.special import ndtri, softmax
+from scipy.special import ndtri
 
 from pointpost.core.data import Array
 
@@ -67,7 +67,8 @@ def _fit_pareto(excess: Array) -> tuple[float, float]:
     grid = 1 - np.sqrt(points / (np.arange(1, points + 1) - 0.5))
     grid = grid / (3 * excess[int(n / 4 + 0.5) - 1]) + 1 / excess[-1]
     shapes = np.log1p(-grid[:, None] * excess).mean(axis=1)
-    rate = grid @ softmax(n * (np.log(-grid / shapes) - shapes - 1))
+    fits = n * (np.log(-grid / shapes) - shapes - 1)
+    rate = np.average(grid, weights=np.exp(fits - fits.max()))
     shape = np.log1p(-rate * excess).mean()
     return float((n * shape + 5) / (n + 10)), float(-shape / rate)
 

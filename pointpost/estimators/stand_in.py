@@ -46,4 +46,4 @@ class Compiled(Op):
 
 def uncompiled() -> Any:
     """A context in which PyMC's helper functions run as Python."""
-    return pytensor.config.change_flags(mode=UNCOMPILED)
+    return pytensor.config.change_flags(mode=UNCOMPILED, cxx="")

@@ -74,7 +74,6 @@ def predictive(problem: Problem, draws: Array) -> dict[str, PredictiveCheck]:
 def loo(problem: Problem, draws: Array) -> dict[str, float]:
     """Leave-one-out by Pareto-smoothed importance sampling, on a sample of a large table."""
     from arviz_stats.base import array_stats
-    from scipy.special import logsumexp
 
     if problem.pointwise_rows < 2:
         return {}
@@ -86,8 +85,8 @@ def loo(problem: Problem, draws: Array) -> dict[str, float]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # rows with a high k are counted below
         log_weights, k_hat = array_stats.psislw(scores, axis=-1)
-    each = logsumexp(scores + log_weights, axis=1)
-    fitted = logsumexp(scores, axis=1) - np.log(scores.shape[1])
+    each = np.logaddexp.reduce(scores + log_weights, axis=1)
+    fitted = np.logaddexp.reduce(scores, axis=1) - np.log(scores.shape[1])
     return {
         "elpd": float(each.sum()),
         "se": float(np.sqrt(len(each) * each.var())),

@@ -94,9 +94,8 @@ def _step(node: Apply) -> Step:
     if isinstance(op, OpFromGraph):
         inner = Program(op.inner_inputs, op.inner_outputs)
         return lambda *args: inner(*args)
-    perform = op.make_py_thunk  # an Op may prepare itself only here
     storage: dict[Variable, list[Any]] = {v: [None] for v in [*node.inputs, *node.outputs]}
-    thunk = perform(node, storage, {v: [True] for v in storage}, [])
+    thunk = op.make_thunk(node, storage, {v: [True] for v in storage}, [], impl="py")
 
     def run(*args: Any) -> Sequence[Any]:
         for variable, value in zip(node.inputs, args, strict=True):
