@@ -11,6 +11,7 @@ from pointpost.estimators.search.summit import Summit, summit
 
 TIE = 1e-6  # summits this close in log density are equally high
 FINALISTS = 3  # of a pilot's summits, taken on to all the rows
+CREEPING_ITERATIONS = 15
 FUNNEL = (12.0, 24.0)  # how far down, in log units, to follow a hierarchy's scale
 # Of equally high summits, the one that shows a flaw tells the truth.
 TELLING = ("no-maximum", "not-unique", "ok", "boundary", "not-converged")
@@ -60,9 +61,11 @@ def _search(problem: Problem, prior: bool, jacobian: bool, first: Array | None) 
     if first is not None:
         starts.insert(0, (first, None))
 
-    summits = []
+    # Weights that are not identified can creep for ever, and here each Hessian takes a second.
+    creeping = problem.is_large and not all(v.identified for v in problem.layout.variables)
+    summits, most_steps = [], CREEPING_ITERATIONS if creeping else ITERATIONS
     for x, factor in starts:
-        summits.append(summit(f, x, graph, corners=corners, factor=factor))
+        summits.append(summit(f, x, graph, corners=corners, factor=factor, iterations=most_steps))
         if summits[-1].status == "ok" and problem.single_peaked:
             break
     interior = [s for s in summits if s.status in INTERIOR]
