@@ -127,7 +127,7 @@ class LinearClassifier(Linear):
 
         def derivatives(c: Array) -> tuple[float, Array, Array]:
             p = c.reshape(count, k) @ z
-            value, base = targets.ravel() @ c, 1.0
+            value, base = targets.ravel() @ c, np.ones(1)
             if p.max(initial=0) > OVERFLOW:
                 top = p.max(axis=0, initial=0.0)
                 p, base, value = p - top, np.exp(-top), value - counts @ top
