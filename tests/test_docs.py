@@ -33,7 +33,9 @@ def test_the_poisson_walkthrough(run):
     names = run("docs/own-models.md")
     fits = names["checked"].fits
     assert fits["mle"].estimate == pytest.approx(fits["reference-mle"].estimate, rel=1e-8)
-    assert names["study"].finding.from_n == 1000
+    study = names["study"]
+    assert study.finding.answer == "enough"
+    assert (study.summary.query("estimator == 'mle' and n == 1000")["rmse"] < 0.07).all()
 
 
 def test_the_manual(run):
