@@ -76,6 +76,11 @@ class Layout:
         """A mask of the entries that are computed from the others."""
         return np.concatenate([np.full(len(v.distinct), v.derived) for v in self.variables])
 
+    @cached_property
+    def identified(self) -> bool:
+        """Whether every variable is."""
+        return all(v.identified for v in self.variables)
+
     def split(self, flat: Array) -> Parameters:
         """(..., size) to a dict of (..., *shape)."""
         return {

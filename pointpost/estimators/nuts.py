@@ -35,7 +35,7 @@ def nuts(
 
     Without `whiten`, chains set out from the problem's scattered starts, as in plain PyMC.
     """
-    identified = all(v.identified for v in problem.layout.variables)
+    identified = problem.layout.identified
     if flaw := no_posterior(problem) or (None if identified or draws else _too_long(problem)):
         return no_fit(problem.layout, flaw, METHOD)
     usual_draws, usual_accept = (

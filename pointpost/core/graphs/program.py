@@ -52,7 +52,6 @@ class Program:
                 varying.update(writes)
                 self._steps.append((_step(node), reads, writes))
         self._outputs = [place(variable) for variable in outputs]
-        self.varies = [where in varying for where in self._outputs]
 
     def __call__(self, *inputs: Any, rng: np.random.Generator | None = None) -> list[Any]:
         values = [rng, *inputs, *self._known[len(inputs) + 1 :]]

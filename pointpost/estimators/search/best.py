@@ -24,7 +24,6 @@ class Mode:
 
     top: Summit
     others: list[Summit]
-    searches: int
 
 
 def mode(
@@ -41,7 +40,7 @@ def limited_search(problem: Problem, prior: bool, start: Array, iterations: int 
     f, graph = problem.likelihood.of(prior=prior), problem.graph
     limit = ITERATIONS if iterations is None else iterations
     return Mode(
-        summit(f, start, graph, corners=graph.corners if prior else {}, iterations=limit), [], 1
+        summit(f, start, graph, corners=graph.corners if prior else {}, iterations=limit), []
     )
 
 
@@ -62,7 +61,7 @@ def _search(problem: Problem, prior: bool, jacobian: bool, first: Array | None) 
         starts.insert(0, (first, None))
 
     # Weights that are not identified can creep for ever, and here each Hessian takes a second.
-    creeping = problem.is_large and not all(v.identified for v in problem.layout.variables)
+    creeping = problem.is_large and not problem.layout.identified
     summits, most_steps = [], CREEPING_ITERATIONS if creeping else ITERATIONS
     for x, factor in starts:
         summits.append(summit(f, x, graph, corners=corners, factor=factor, iterations=most_steps))
@@ -78,7 +77,7 @@ def _search(problem: Problem, prior: bool, jacobian: bool, first: Array | None) 
     for found in sorted(summits, key=lambda s: -s.value):
         if found.status == "ok" and all(_apart(problem, found, s) for s in [top, *others]):
             others.append(found)
-    return Mode(top, others, len(summits))
+    return Mode(top, others)
 
 
 def _credulous(problem: Problem) -> Array:
