@@ -5,7 +5,7 @@ import platform
 import warnings
 from importlib import import_module
 
-from pointpost.core.machine import cores
+from pointpost.common.machine import cores
 
 USUAL = ["modes", "posteriors", "em", "jobs", "accuracy"]
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import pointpost as pp
-from pointpost.core.machine import cache_folder
+from pointpost.common.machine import cache_folder
 
 SD, A, B = 5.0, 2.0, 2.0  # coefficients ~ Normal(0, SD), sigma² ~ InverseGamma(A, B)
 

@@ -7,14 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pointpost.core.errors import InputError
+    from pointpost.common.errors import InputError
+    from pointpost.course.experiment import Experiment, experiment
     from pointpost.estimators import estimator
     from pointpost.reports import style
     from pointpost.reports.page import Page
-    from pointpost.studies.calibration import calibrate
-    from pointpost.studies.comparison import compare
-    from pointpost.studies.convergence import converge
-    from pointpost.studies.experiment import Experiment, experiment
+    from pointpost.studies.calibrate import calibrate
+    from pointpost.studies.compare import compare
+    from pointpost.studies.converge import converge
     from pointpost.studies.problems import lesson, lessons, problem
     from pointpost.studies.results import Calibration, Result, Study, load
 
@@ -39,13 +39,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    "core.errors": ["InputError"],
+    "common.errors": ["InputError"],
     "estimators": ["estimator"],
     "reports.page": ["Page"],
-    "studies.calibration": ["calibrate"],
-    "studies.comparison": ["compare"],
-    "studies.convergence": ["converge"],
-    "studies.experiment": ["Experiment", "experiment"],
+    "studies.calibrate": ["calibrate"],
+    "studies.compare": ["compare"],
+    "studies.converge": ["converge"],
+    "course.experiment": ["Experiment", "experiment"],
     "studies.problems": ["lesson", "lessons", "problem"],
     "studies.results": ["Calibration", "Result", "Study", "load"],
 }

@@ -11,7 +11,7 @@ from pytest import approx  # noqa: PT013
 
 import pointpost as pp
 from pointpost.cli import main
-from pointpost.studies import course
+from pointpost.course import site as course
 
 SLIDERS = {"coin", "regularisation", "gaussian_mixture"}
 

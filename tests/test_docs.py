@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import pointpost as pp
-from pointpost.core import limits
+from pointpost.common import limits
 from pointpost.estimators import REGISTRY
 
 ROOT = Path(__file__).parents[1]

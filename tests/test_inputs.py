@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pointpost as pp
-from pointpost.core.graphs import model
+from pointpost.engine.compile import model
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ import pytest
 from arviz_stats.base import array_stats
 
 import pointpost as pp
-from pointpost.core import diagnostics
-from pointpost.core.graphs import vector_math
+from pointpost.engine import diagnostics
+from pointpost.engine.compile import vector_math
 
 SPECIAL = [0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan, 5e-324, 1e-310, 709.7, 710, -745, -746]
 

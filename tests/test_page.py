@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pointpost.core.errors import InputError
+from pointpost.common.errors import InputError
 from pointpost.reports import digits, style
 from pointpost.reports.names import LABELS
 from pointpost.reports.page import Page

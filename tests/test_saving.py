@@ -18,7 +18,7 @@ import pytest
 import xarray as xr
 
 import pointpost as pp
-from pointpost.studies import folders, storage
+from pointpost.saving import folders, storage
 
 SAVED = Path(__file__).parent / "saved"
 MODES = ["reference-mle", "reference-map"]

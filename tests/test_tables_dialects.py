@@ -8,7 +8,7 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pointpost.core.errors import InputError
+from pointpost.common.errors import InputError
 from pointpost.tables import Reading, csv_bytes, read_frame
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=150)

@@ -5,9 +5,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from pointpost.core import limits
+from pointpost.common import limits
+from pointpost.common.errors import InputError
 from pointpost.core.data import REAL, Needs
-from pointpost.core.errors import InputError
 from pointpost.tables import Reading, delimited, read_frame, select
 
 REGRESSION = Needs(REAL, "predictors")

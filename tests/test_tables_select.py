@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pointpost.core import limits
+from pointpost.common import limits
+from pointpost.common.errors import InputError
 from pointpost.core.data import COUNT, NON_NEGATIVE, REAL, Needs
-from pointpost.core.errors import InputError
 from pointpost.tables import Reading, csv_bytes, encode, encode_rows, read_frame, select, to_frame
 
 REGRESSION = Needs(REAL, "predictors")

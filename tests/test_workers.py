@@ -17,8 +17,8 @@ from distributed import Client
 import pointpost as pp
 from pointpost.cli import main
 from pointpost.studies import checkpoint, problems
-from pointpost.studies.convergence import ConvergePlan
-from pointpost.studies.workers import Workers
+from pointpost.studies.converge import ConvergePlan
+from pointpost.studies.parallel import Workers
 
 STUDY = {"sizes": [5, 40], "replicates": 24, "estimators": ["map", "nuts"], "seed": 3}
 COMMAND = "converge bernoulli --sizes 5,40 --replicates 24 --estimators map,nuts --seed 3"

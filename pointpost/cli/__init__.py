@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from pointpost.cli.arguments import parser
-from pointpost.core.errors import InputError
+from pointpost.common.errors import InputError
 from pointpost.models import REGISTRY
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130

@@ -12,15 +12,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from pointpost.cli import inputs, predictions
-from pointpost.core.errors import whole_number
-from pointpost.core.output import write_file
+from pointpost.common.errors import whole_number
+from pointpost.common.output import write_file
 from pointpost.core.problem import Problem
-from pointpost.studies import checkpoint, folders, problems, results
-from pointpost.studies.calibration import CalibratePlan
-from pointpost.studies.comparison import ComparePlan
-from pointpost.studies.convergence import ConvergePlan
+from pointpost.saving import folders
+from pointpost.studies import checkpoint, problems, results
+from pointpost.studies.calibrate import CalibratePlan
+from pointpost.studies.compare import ComparePlan
+from pointpost.studies.converge import ConvergePlan
+from pointpost.studies.parallel import Workers
 from pointpost.studies.results import Calibration, Result, Study
-from pointpost.studies.workers import Workers
 
 
 def compare(options: Namespace) -> None:
@@ -73,7 +74,7 @@ def report(options: Namespace) -> None:
 
 
 def course(options: Namespace) -> None:
-    from pointpost.studies.course import build
+    from pointpost.course.site import build
 
     seed, answers = whole_number("seed", options.seed, least=0), not options.no_answers
     page = build(options.out, options.name, seed=seed, quick=options.quick, answers=answers)

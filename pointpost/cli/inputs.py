@@ -7,7 +7,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from pointpost.core.errors import InputError, unknown
+from pointpost.common.errors import InputError, unknown
 from pointpost.core.problem import Problem
 from pointpost.estimators import estimator
 from pointpost.studies import problems, runs

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pointpost import tables
-from pointpost.core.errors import InputError
+from pointpost.common.errors import InputError
 from pointpost.core.lesson_problem import LessonProblem
 from pointpost.core.problem import Problem
 from pointpost.studies import decisions

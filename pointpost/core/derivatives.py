@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from pointpost.common.errors import InputError
 from pointpost.core.data import Array
-from pointpost.core.errors import InputError
 from pointpost.core.layout import Layout, Parameters, Variable
 from pointpost.core.points import several
 
 if TYPE_CHECKING:
-    from pointpost.core.graphs.density import Density
-    from pointpost.core.graphs.model import ModelGraph
+    from pointpost.engine.compile.density import Density
+    from pointpost.engine.compile.model import ModelGraph
 
 STEP = 1e-4  # of a conditional standard error: truncation and rounding are then both small
 BEND = 1e-3  # a step is too long if the curvature differs by more on its two sides

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from pointpost.core import limits, seeds
+from pointpost.common import limits, seeds
+from pointpost.common.errors import InputError
 from pointpost.core.components import Components
 from pointpost.core.data import Array, Rows, Schema
-from pointpost.core.errors import InputError
 from pointpost.core.fit import Verdict
 from pointpost.core.layout import Layout, Parameters
 from pointpost.core.lesson import Lesson
@@ -24,8 +24,8 @@ from pointpost.core.solutions import ExactPosterior, Solution
 if TYPE_CHECKING:
     import pymc as pm
 
-    from pointpost.core.graphs.density import Density
-    from pointpost.core.graphs.model import LessonGraph
+    from pointpost.engine.compile.density import Density
+    from pointpost.engine.compile.model import LessonGraph
 
 STUDY_SHARE = 3  # a study's fits make this many times fewer restarts
 PILOT_ROWS = 3_000  # enough to find the right hill
@@ -105,7 +105,7 @@ class LessonProblem(Problem):
 
     @property
     def graph(self) -> "LessonGraph":
-        from pointpost.core.graphs.model import LessonGraph
+        from pointpost.engine.compile.model import LessonGraph
 
         if self._shared.graph is None:
             blank = Rows(np.zeros(2), np.zeros((2, self.rows.x.shape[1])))  # only its shape counts

@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 
-from pointpost.core import limits, seeds
+from pointpost.common import limits, seeds
+from pointpost.common.errors import InputError
 from pointpost.core.data import Array, Schema
-from pointpost.core.errors import InputError
 from pointpost.core.fit import Verdict
-from pointpost.core.graphs import structure
-from pointpost.core.graphs.density import Density
-from pointpost.core.graphs.model import ModelGraph
 from pointpost.core.layout import Layout, Parameters
 from pointpost.core.own import OwnLesson
 from pointpost.core.points import several
 from pointpost.core.problem import Description, Problem
 from pointpost.core.solutions import ClosedForm, Solution
+from pointpost.engine.compile import structure
+from pointpost.engine.compile.density import Density
+from pointpost.engine.compile.model import ModelGraph
 
 DERIVED_ENTRIES = 50  # a larger Deterministic is a fitted value for each row, not a parameter
 RESTARTS, RESTARTS_IN_STUDY = 6, 1

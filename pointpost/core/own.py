@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from inspect import signature
 from typing import TYPE_CHECKING, Any
 
-from pointpost.core.errors import InputError, unknown
+from pointpost.common.errors import InputError, unknown
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pointpost.common.errors import InputError, real_number, unknown
 from pointpost.core.data import Array
-from pointpost.core.errors import InputError, real_number, unknown
 from pointpost.core.layout import Layout, Parameters, Variable
 
 type Point = Mapping[str, float] | pd.Series

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from pointpost.core import seeds
+from pointpost.common import seeds
+from pointpost.common.errors import InputError
 from pointpost.core.components import Components
 from pointpost.core.data import Array, Schema
 from pointpost.core.derivatives import natural_derivatives
-from pointpost.core.errors import InputError
 from pointpost.core.fit import Verdict
 from pointpost.core.layout import Layout, Parameters
 from pointpost.core.points import Point, labelled, read_points, single
@@ -21,9 +21,9 @@ from pointpost.core.solutions import ExactPosterior, Solution
 if TYPE_CHECKING:
     import pymc as pm
 
-    from pointpost.core.graphs.density import Density
-    from pointpost.core.graphs.model import ModelGraph
     from pointpost.core.records import Family
+    from pointpost.engine.compile.density import Density
+    from pointpost.engine.compile.model import ModelGraph
 
 LARGE_ROWS = 50_000
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pointpost.core.errors import InputError, real_number, unknown, whole_number
+from pointpost.common.errors import InputError, real_number, unknown, whole_number
 
 
 def setting(default: Any, check: Callable[[str, Any], Any]) -> Any:

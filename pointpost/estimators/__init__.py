@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pointpost.core.errors import InputError, real_number, unknown, whole_number
+from pointpost.common.errors import InputError, real_number, unknown, whole_number
 from pointpost.core.fit import Fit
 from pointpost.core.problem import Problem
 

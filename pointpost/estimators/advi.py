@@ -7,12 +7,12 @@ import numpy as np
 import pymc as pm
 import pytensor
 
-from pointpost.core.diagnostics import K_HAT
 from pointpost.core.fit import Fit, Verdict, no_fit
 from pointpost.core.problem import Problem
+from pointpost.engine.diagnostics import K_HAT
+from pointpost.engine.pymc_bridge import Compiled, uncompiled
 from pointpost.estimators.gaussian import from_draws, gaussian, no_posterior
 from pointpost.estimators.importance import weigh
-from pointpost.estimators.stand_in import Compiled, uncompiled
 
 METHOD = "mean-field ADVI"
 RATE = 0.05  # in conditional standard errors

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from pointpost.core import limits
+from pointpost.common import limits
+from pointpost.common.machine import cores
 from pointpost.core.data import Array
-from pointpost.core.diagnostics import ENOUGH_DRAWS, R_HAT, convergence
 from pointpost.core.fit import Fit, Verdict, no_fit
-from pointpost.core.machine import cores
 from pointpost.core.problem import Problem
-from pointpost.estimators import nutpie_bridge
+from pointpost.engine import nutpie_bridge
+from pointpost.engine.diagnostics import ENOUGH_DRAWS, R_HAT, convergence
 from pointpost.estimators.gaussian import Gaussian, from_draws, gaussian, no_posterior
 
 METHOD = "NUTS"

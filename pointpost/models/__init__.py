@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from pointpost.core.errors import unknown
+from pointpost.common.errors import unknown
 
 if TYPE_CHECKING:
     from pointpost.core.lesson import Lesson

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
+from pointpost.common.errors import InputError, whole_number
 from pointpost.core.data import COUNT, Array, Needs, Rows, Schema
-from pointpost.core.errors import InputError, whole_number
 from pointpost.core.layout import Parameters, Variable
 from pointpost.core.settings import at_least_one, flag, setting
 from pointpost.models.shared.compression import repeats

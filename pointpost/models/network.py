@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from pointpost.common.errors import InputError
 from pointpost.core.data import Array, Needs, Rows, Schema
-from pointpost.core.errors import InputError
 from pointpost.core.layout import Parameters, Variable
 from pointpost.core.lesson import Lesson
 from pointpost.core.settings import count, matrix, positive, real

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from pointpost.common.errors import InputError
 from pointpost.core.data import REAL, Array, Needs, Rows, Schema
-from pointpost.core.errors import InputError
 from pointpost.core.fit import Verdict
 from pointpost.core.layout import Parameters, Variable
 from pointpost.core.lesson import Lesson

@@ -16,7 +16,7 @@ from pygments.formatters.html import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
-from pointpost.core.errors import InputError
+from pointpost.common.errors import InputError
 
 HYPHEN_FOR_MINUS = re.compile(r"(?<=[\s(\[=])-(?=\d)")
 JOINED = ("text_special", "code_inline", "math_inline", "strong_close", "em_close")

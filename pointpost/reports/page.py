@@ -9,8 +9,8 @@ from pathlib import Path
 from textwrap import dedent
 from typing import TYPE_CHECKING, Self
 
-from pointpost.core.errors import InputError
-from pointpost.core.output import write_file
+from pointpost.common.errors import InputError
+from pointpost.common.output import write_file
 from pointpost.reports import markup, pictures, tabular
 
 if TYPE_CHECKING:

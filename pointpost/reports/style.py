@@ -16,7 +16,7 @@ from matplotlib.font_manager import fontManager
 from matplotlib.patches import Ellipse
 from numpy.typing import ArrayLike
 
-from pointpost.core.errors import unknown
+from pointpost.common.errors import unknown
 from pointpost.reports.names import label
 
 __all__ = ["class_colour", "colour", "ellipse", "figure", "label", "literal", "marker", "style"]

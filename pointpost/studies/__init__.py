@@ -1,1 +1,1 @@
-"""The three jobs (compare, converge, calibrate), their measures, and saving and loading."""
+"""The three jobs (compare, converge, calibrate), their measures and their results."""

@@ -13,8 +13,8 @@ from typing import Self
 
 import numpy as np
 
-from pointpost.core.machine import cache_folder
-from pointpost.core.output import write_file
+from pointpost.common.machine import cache_folder
+from pointpost.common.output import write_file
 from pointpost.studies.replicates import Outcome
 from pointpost.studies.runs import versions
 

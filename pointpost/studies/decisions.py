@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pointpost.common.errors import InputError
 from pointpost.core.data import Array
-from pointpost.core.errors import InputError
 
 
 def decide(probabilities: Any, loss: Any) -> pd.Series:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pointpost.common.errors import InputError, real_number, unknown
 from pointpost.core.data import Array
-from pointpost.core.diagnostics import mean_ess
-from pointpost.core.errors import InputError, real_number, unknown
 from pointpost.core.fit import SOUND, Fit
 from pointpost.core.layout import Layout
 from pointpost.core.problem import Problem
 from pointpost.core.records import Finding, Measure
+from pointpost.engine.diagnostics import mean_ess
 from pointpost.estimators import Estimator
 
 # A quarter of a standard deviation moves a Gaussian's probabilities by at most 0.1, so the first

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from pointpost import models, tables
-from pointpost.core import limits
+from pointpost.common import limits
+from pointpost.common.errors import InputError, whole_number
 from pointpost.core.data import Rows, Schema
-from pointpost.core.errors import InputError, whole_number
 from pointpost.core.lesson import Lesson
 from pointpost.core.lesson_problem import LessonProblem
 from pointpost.core.own import OwnLesson

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pointpost.core import limits
+from pointpost.common import limits
+from pointpost.common.errors import InputError
 from pointpost.core.data import Array
-from pointpost.core.errors import InputError
 from pointpost.core.fit import Fit
 from pointpost.core.layout import Layout
 from pointpost.core.records import Method

@@ -13,12 +13,13 @@ import numpy as np
 import pandas as pd
 
 from pointpost import models, tables
-from pointpost.core.errors import InputError, unknown
+from pointpost.common.errors import InputError, unknown
 from pointpost.core.fit import SOUND, Fit
 from pointpost.core.lesson_problem import LessonProblem
 from pointpost.core.problem import Problem
 from pointpost.core.records import Comparison, Finding, Growth, Ranks
-from pointpost.studies import decisions, folders, problems, storage
+from pointpost.saving import folders, storage
+from pointpost.studies import decisions, problems
 
 if TYPE_CHECKING:
     import xarray as xr

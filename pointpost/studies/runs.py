@@ -12,8 +12,8 @@ import numpy as np
 from tqdm import tqdm
 
 from pointpost import estimators as registry
+from pointpost.common.errors import InputError
 from pointpost.core.data import Array
-from pointpost.core.errors import InputError
 from pointpost.core.problem import Problem
 from pointpost.core.records import Run
 from pointpost.estimators import Estimator

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pointpost.core import limits
+from pointpost.common import limits
 from pointpost.core.data import REAL, Array, Label, Support
 from pointpost.tables.spelling import OUTCOMES
 from pointpost.tables.table import Table, first, folded, label_key, listed, shown

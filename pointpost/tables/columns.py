@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pointpost.common.errors import InputError
 from pointpost.core.data import Array
-from pointpost.core.errors import InputError
 from pointpost.tables import numerals
 from pointpost.tables.reading import DROP, Reading
 from pointpost.tables.spelling import DATE, EITHER_NUMBER, MISSING_LABELS, NUMBER_LIKE, cell_text

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pointpost.core.errors import InputError
+from pointpost.common.errors import InputError
 from pointpost.tables.grid import Grid, Record
 from pointpost.tables.reading import COMMA, ENCODING, POINT, Reading
 from pointpost.tables.spelling import is_number, is_word

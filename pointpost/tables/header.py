@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import takewhile
 
-from pointpost.core.errors import InputError
+from pointpost.common.errors import InputError
 from pointpost.tables.reading import HEADER, NO_HEADER
 from pointpost.tables.spelling import MISSING_LABELS, OUTCOMES, is_number, is_word
 from pointpost.tables.table import folded, listed

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from pointpost.common.errors import InputError
 from pointpost.core.data import Array
-from pointpost.core.errors import InputError
 from pointpost.tables.grid import Grid
 from pointpost.tables.header import Row, Shape, filled, find_start, has_header
 from pointpost.tables.reading import HEADER, Reading

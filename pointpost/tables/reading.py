@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pointpost.core.errors import InputError
+from pointpost.common.errors import InputError
 
 # How messages name an option, for Python and for the command line.
 DROP = 'missing="drop" or --missing drop'

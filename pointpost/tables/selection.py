@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pointpost.common.errors import InputError
 from pointpost.core.data import COUNT, Array, Label, Needs, Rows, Schema, Support
-from pointpost.core.errors import InputError
 from pointpost.tables import coding
 from pointpost.tables.columns import Kind, complete, is_categorical, typed
 from pointpost.tables.reading import DEFAULT, Reading

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from pointpost.core.errors import InputError, unknown
+from pointpost.common.errors import InputError, unknown
 from pointpost.tables.delimited import read_delimited
 from pointpost.tables.grid import MARGIN, Grid
 from pointpost.tables.layout import lay_out

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pointpost.core import limits
+from pointpost.common import limits
+from pointpost.common.errors import InputError, unknown
 from pointpost.core.data import Array
-from pointpost.core.errors import InputError, unknown
 
 type Text = Any  # a pyarrow array of trimmed strings, "" where a cell is empty
 

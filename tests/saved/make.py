@@ -9,7 +9,7 @@ import pandas as pd
 import pymc as pm
 
 import pointpost as pp
-from pointpost.studies import storage
+from pointpost.saving import storage
 
 BRIEF = {"map": "map", "nuts": pp.estimator("nuts", draws=300)}
 DOSES = {

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import xlogy
 
-from pointpost.core import limits
+from pointpost.common import limits
+from pointpost.common.errors import InputError
 from pointpost.core.data import Array, Rows
-from pointpost.core.errors import InputError
 from pointpost.core.layout import Parameters, Variable
 from pointpost.core.lesson import Lesson
 from pointpost.core.settings import at_least_one, count

@@ -6,8 +6,8 @@ import pyarrow as pa
 from nutpie.compile_pymc import CompiledPyMCModel
 
 from pointpost.core.data import Array
-from pointpost.core.graphs import native
-from pointpost.core.graphs.density import Density
+from pointpost.engine.compile import native
+from pointpost.engine.compile.density import Density
 
 
 def sample(

@@ -13,7 +13,7 @@ from pytensor.compile.mode import Mode
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
 
-from pointpost.core.graphs.density import Density
+from pointpost.engine.compile.density import Density
 
 # The graph is a handful of operations around one call to compiled code.
 UNCOMPILED = Mode(linker="py", optimizer="merge")

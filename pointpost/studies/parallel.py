@@ -19,8 +19,8 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from pointpost.core.errors import InputError, whole_number
-from pointpost.core.machine import cores, one_thread
+from pointpost.common.errors import InputError, whole_number
+from pointpost.common.machine import cores, one_thread
 from pointpost.studies import checkpoint
 from pointpost.studies.replicates import Outcome
 from pointpost.studies.runs import progress
@@ -222,7 +222,7 @@ def _claim(todo: deque[int], most: int) -> list[int]:
 
 def _wake() -> None:
     """Make the slow imports before taking any work, so that no replicate waits for them."""
-    import pointpost.core.graphs.model  # noqa: F401
+    import pointpost.engine.compile.model  # noqa: F401
 
 
 def _work(token: str, packed: bytes, batch: list[int]) -> dict[int, Outcome]:

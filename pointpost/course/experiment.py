@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pointpost.core.errors import InputError, whole_number
+from pointpost.common.errors import InputError, whole_number
 from pointpost.reports.page import Page
 
 type Facts = Mapping[str, Any]

@@ -5,9 +5,9 @@ import time
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
-from pointpost.core.errors import unknown
+from pointpost.common.errors import unknown
+from pointpost.course.experiment import Experiment, checked_folder, checked_seed
 from pointpost.reports.page import Page
-from pointpost.studies.experiment import Experiment, checked_folder, checked_seed
 
 PARTS = {
     "Maximum likelihood": ("likelihood", "normal_mle", "mle_properties"),

@@ -13,8 +13,8 @@ from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_defa
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.math import Dot
 
-from pointpost.core.graphs import vector_math
-from pointpost.core.graphs.hoist import DATA
+from pointpost.engine.compile import vector_math
+from pointpost.engine.compile.hoist import DATA
 
 
 class Map(Op):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pointpost.core.data import Array
-from pointpost.core.graphs import native
+from pointpost.engine.compile import native
 
 _evaluate = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 5)(native.log_density.address)
 

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pointpost.common.errors import InputError
 from pointpost.core.data import Array, Rows, Schema
-from pointpost.core.errors import InputError
 from pointpost.core.fit import Fit
 from pointpost.core.layout import Layout, Variable
 from pointpost.core.records import (

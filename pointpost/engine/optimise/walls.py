@@ -3,7 +3,7 @@
 import numpy as np
 
 from pointpost.core.data import Array
-from pointpost.estimators.search.newton import Objective
+from pointpost.engine.optimise.newton import Objective
 
 REACH = 1e-3  # a wall is near if the way to it gains less than this in log density
 HALVINGS = 50

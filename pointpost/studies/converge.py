@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from pointpost.core import limits
+from pointpost.common import limits
+from pointpost.common.errors import InputError, whole_number
+from pointpost.common.machine import one_thread
 from pointpost.core.data import Array
-from pointpost.core.errors import InputError, whole_number
 from pointpost.core.fit import Fit
 from pointpost.core.lesson_problem import LessonProblem
-from pointpost.core.machine import one_thread
 from pointpost.core.points import Point
 from pointpost.core.problem import Problem
 from pointpost.core.records import Growth
 from pointpost.estimators import Estimator
 from pointpost.studies import finding, measures, problems, replicates, runs
-from pointpost.studies.comparison import SHOWN_FIRST
+from pointpost.studies.compare import SHOWN_FIRST
 from pointpost.studies.finding import Criteria
+from pointpost.studies.parallel import Workers
 from pointpost.studies.replicates import Outcome
 from pointpost.studies.results import Study
-from pointpost.studies.workers import Workers
 
 SIZES = (10, 30, 100, 300, 1000)
 KEPT_DRAWS = 1_000

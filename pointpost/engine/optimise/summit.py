@@ -8,8 +8,8 @@ from scipy.linalg import null_space, qr
 
 from pointpost.core.data import Array
 from pointpost.core.fit import Status
-from pointpost.estimators.search.corners import climb_with_corners
-from pointpost.estimators.search.newton import (
+from pointpost.engine.optimise.corners import climb_with_corners
+from pointpost.engine.optimise.newton import (
     EPSILON,
     ITERATIONS,
     Climb,
@@ -17,10 +17,10 @@ from pointpost.estimators.search.newton import (
     climb,
     first_factor,
 )
-from pointpost.estimators.search.walls import walls
+from pointpost.engine.optimise.walls import walls
 
 if TYPE_CHECKING:
-    from pointpost.core.graphs.model import ModelGraph
+    from pointpost.engine.compile.model import ModelGraph
 
 COLLAPSED = 0.03  # once rounding spans this many standard errors, the spread has gone to zero
 SPIKE = 10.0  # log units by which a spread has shrunk, while the density still rises

@@ -11,11 +11,11 @@ from typing import Any
 
 from filelock import FileLock
 
-from pointpost.core.errors import InputError
-from pointpost.core.machine import cache_folder
-from pointpost.core.output import write_files
+from pointpost.common.errors import InputError
+from pointpost.common.machine import cache_folder
+from pointpost.common.output import write_files
 from pointpost.core.records import Finding
-from pointpost.studies import storage
+from pointpost.saving import storage
 
 OWN_FILES = ("result.nc", "report.html", "estimates.csv", "finding.json", "predictions.csv")
 

@@ -25,10 +25,10 @@ from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_njit
 
-from pointpost.core.graphs.hoist import Hoisted, digest
-from pointpost.core.graphs.loops import use_loops
-from pointpost.core.graphs.native import BLOCK_SIGNATURE, add_to, pointer
-from pointpost.core.graphs.translate import statements
+from pointpost.engine.compile.hoist import Hoisted, digest
+from pointpost.engine.compile.loops import use_loops
+from pointpost.engine.compile.native import BLOCK_SIGNATURE, add_to, pointer
+from pointpost.engine.compile.translate import statements
 
 BEFORE_FUSION = 47  # in PyTensor's order of rewrites, where fusion begins at 48
 

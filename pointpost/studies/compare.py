@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from pointpost.common.machine import one_thread
 from pointpost.core.fit import Fit
 from pointpost.core.lesson_problem import LessonProblem
-from pointpost.core.machine import one_thread
 from pointpost.core.points import Point
 from pointpost.core.problem import Problem
 from pointpost.core.records import Comparison, Finding

@@ -10,8 +10,8 @@ from pytensor.graph.basic import Variable as Node
 from pytensor.graph.traversal import ancestors
 
 from pointpost.core.data import Array
-from pointpost.core.graphs.program import Program
 from pointpost.core.layout import Variable
+from pointpost.engine.compile.program import Program
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""What every layer may use: errors, limits, seeds, the machine and its files."""

@@ -1,0 +1,1 @@
+"""Building the course: experiments, their pages and the index."""

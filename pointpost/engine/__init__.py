@@ -1,0 +1,1 @@
+"""The numerical machinery. A student may skip all of it."""

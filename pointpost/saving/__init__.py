@@ -1,0 +1,1 @@
+"""A result on disk: its folder, and the format of `result.nc`."""
