@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pointpost as pp
-from pointpost.engine.compile import model
+from pointpost.engine.compile import graph as model
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import pandas as pd
 
 from pointpost import tables
 from pointpost.common.errors import InputError
-from pointpost.core.lesson_problem import LessonProblem
 from pointpost.core.problem import Problem
+from pointpost.core.template import LessonProblem
 from pointpost.studies import decisions
 from pointpost.studies.results import Result
 

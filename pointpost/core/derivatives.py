@@ -12,7 +12,7 @@ from pointpost.core.points import several
 
 if TYPE_CHECKING:
     from pointpost.engine.compile.density import Density
-    from pointpost.engine.compile.model import ModelGraph
+    from pointpost.engine.compile.graph import ModelGraph
 
 STEP = 1e-4  # of a conditional standard error: truncation and rounding are then both small
 BEND = 1e-3  # a step is too long if the curvature differs by more on its two sides

@@ -20,7 +20,7 @@ from pointpost.core.problem import Description, Problem
 from pointpost.core.solutions import ClosedForm, Solution
 from pointpost.engine.compile import structure
 from pointpost.engine.compile.density import Density
-from pointpost.engine.compile.model import ModelGraph
+from pointpost.engine.compile.graph import ModelGraph
 
 DERIVED_ENTRIES = 50  # a larger Deterministic is a fitted value for each row, not a parameter
 RESTARTS, RESTARTS_IN_STUDY = 6, 1

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from pointpost.core.records import Family
     from pointpost.engine.compile.density import Density
-    from pointpost.engine.compile.model import ModelGraph
+    from pointpost.engine.compile.graph import ModelGraph
 
 LARGE_ROWS = 50_000
 

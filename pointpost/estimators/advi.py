@@ -11,8 +11,8 @@ from pointpost.core.fit import Fit, Verdict, no_fit
 from pointpost.core.problem import Problem
 from pointpost.engine.diagnostics import K_HAT
 from pointpost.engine.pymc_bridge import Compiled, uncompiled
-from pointpost.estimators.gaussian import from_draws, gaussian, no_posterior
 from pointpost.estimators.importance import weigh
+from pointpost.estimators.shared.gaussian import from_draws, gaussian, no_posterior
 
 METHOD = "mean-field ADVI"
 RATE = 0.05  # in conditional standard errors

@@ -2,7 +2,7 @@
 
 from pointpost.core.fit import Fit, Verdict, no_fit
 from pointpost.core.problem import Problem
-from pointpost.estimators.gaussian import from_draws, gaussian, no_posterior
+from pointpost.estimators.shared.gaussian import from_draws, gaussian, no_posterior
 
 METHOD = "Gaussian at the mode"
 

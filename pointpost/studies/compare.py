@@ -9,10 +9,10 @@ import numpy as np
 
 from pointpost.common.machine import one_thread
 from pointpost.core.fit import Fit
-from pointpost.core.lesson_problem import LessonProblem
 from pointpost.core.points import Point
 from pointpost.core.problem import Problem
 from pointpost.core.records import Comparison, Finding
+from pointpost.core.template import LessonProblem
 from pointpost.estimators import Estimator
 from pointpost.studies import checks, finding, problems, runs, scenes
 from pointpost.studies.finding import Criteria

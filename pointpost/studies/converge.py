@@ -12,10 +12,10 @@ from pointpost.common.errors import InputError, whole_number
 from pointpost.common.machine import one_thread
 from pointpost.core.data import Array
 from pointpost.core.fit import Fit
-from pointpost.core.lesson_problem import LessonProblem
 from pointpost.core.points import Point
 from pointpost.core.problem import Problem
 from pointpost.core.records import Growth
+from pointpost.core.template import LessonProblem
 from pointpost.estimators import Estimator
 from pointpost.studies import finding, measures, problems, replicates, runs
 from pointpost.studies.compare import SHOWN_FIRST

@@ -222,7 +222,7 @@ def _claim(todo: deque[int], most: int) -> list[int]:
 
 def _wake() -> None:
     """Make the slow imports before taking any work, so that no replicate waits for them."""
-    import pointpost.engine.compile.model  # noqa: F401
+    import pointpost.engine.compile.graph  # noqa: F401
 
 
 def _work(token: str, packed: bytes, batch: list[int]) -> dict[int, Outcome]:

@@ -15,9 +15,9 @@ import pandas as pd
 from pointpost import models, tables
 from pointpost.common.errors import InputError, unknown
 from pointpost.core.fit import SOUND, Fit
-from pointpost.core.lesson_problem import LessonProblem
 from pointpost.core.problem import Problem
 from pointpost.core.records import Comparison, Finding, Growth, Ranks
+from pointpost.core.template import LessonProblem
 from pointpost.saving import folders, storage
 from pointpost.studies import decisions, problems
 

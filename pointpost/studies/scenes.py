@@ -7,8 +7,8 @@ import numpy as np
 from pointpost.core.data import Array, Rows
 from pointpost.core.fit import TAILS, Fit
 from pointpost.core.lesson import Lesson
-from pointpost.core.lesson_problem import LessonProblem
 from pointpost.core.records import Scene
+from pointpost.core.template import LessonProblem
 
 LINE_POINTS, MAP_POINTS = 120, 48  # along each axis
 BAND_DRAWS = 200

@@ -21,7 +21,7 @@ from pytensor.tensor.math import Dot
 from pytensor.tensor.shape import Reshape
 from pytensor.tensor.type import TensorType
 
-from pointpost.engine.compile.program import Program, widened
+from pointpost.engine.compile.interpreter import Program, widened
 
 # PyTensor's stabilising rewrites look for these, as in log(1 - sigmoid(x)), so they stay.
 LITERALS = {-np.inf, -0.5, 0.5, np.inf, *range(-8, 9)}

@@ -11,7 +11,7 @@ from pytensor.graph.traversal import ancestors
 
 from pointpost.core.data import Array
 from pointpost.core.layout import Variable
-from pointpost.engine.compile.program import Program
+from pointpost.engine.compile.interpreter import Program
 
 
 @dataclass(frozen=True)

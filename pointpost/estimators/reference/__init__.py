@@ -3,10 +3,10 @@
 import numpy as np
 
 from pointpost.core.fit import Fit, Verdict, no_fit, summarise, wald
-from pointpost.core.lesson_problem import LessonProblem
 from pointpost.core.points import Point
 from pointpost.core.problem import Problem
 from pointpost.core.solutions import ClosedForm, Concave, EMSteps, L1Penalised
+from pointpost.core.template import LessonProblem
 from pointpost.estimators.reference import by_hand, coordinate_descent, em, newton
 
 DRAWN_NUMBERS = 8_000_000  # draws × parameters, for a posterior with very many parameters

@@ -7,10 +7,10 @@ import numpy as np
 
 from pointpost.core.data import Array
 from pointpost.core.fit import Fit, Verdict, no_fit, wald
-from pointpost.core.lesson_problem import LessonProblem
 from pointpost.core.points import Point
 from pointpost.core.problem import Problem
 from pointpost.core.solutions import Concave, EMSteps
+from pointpost.core.template import LessonProblem
 from pointpost.estimators.reference import em
 from pointpost.estimators.reference.em_loop import Loop
 from pointpost.estimators.reference.newton import history

@@ -8,8 +8,8 @@ from scipy.linalg import block_diag
 from pointpost.core.data import Array
 from pointpost.core.fit import Fit, Verdict, no_fit, wald
 from pointpost.core.layout import Parameters
-from pointpost.core.lesson_problem import LessonProblem
 from pointpost.core.solutions import EMSteps
+from pointpost.core.template import LessonProblem
 from pointpost.estimators.reference.em_loop import Loop, Step
 from pointpost.estimators.reference.newton import history
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from pointpost.core.data import Array
 from pointpost.core.fit import Fit, Verdict, no_fit, wald
-from pointpost.core.lesson_problem import LessonProblem
 from pointpost.core.solutions import Concave
+from pointpost.core.template import LessonProblem
 
 METHOD = "Newton"
 ITERATIONS = 100

@@ -10,8 +10,8 @@ from pointpost.core.data import Array
 from pointpost.core.fit import Fit, Verdict, no_fit, wald
 from pointpost.core.points import Point, several
 from pointpost.core.problem import Problem
-from pointpost.engine.optimise.best import Mode, limited_search, mode
-from pointpost.engine.optimise.wording import verdict
+from pointpost.engine.optimise.search import Mode, limited_search, mode
+from pointpost.estimators.shared.reasons import verdict
 
 MISS = 0.1  # standard errors from the verified mode at which find_MAP has missed it
 DELTA_STEP = 1e-3  # standard errors, for the derivative of the map to the natural scale

@@ -8,7 +8,7 @@ from scipy.linalg import null_space, qr
 
 from pointpost.core.data import Array
 from pointpost.core.fit import Status
-from pointpost.engine.optimise.corners import climb_with_corners
+from pointpost.engine.optimise.l1_kinks import climb_with_corners
 from pointpost.engine.optimise.newton import (
     EPSILON,
     ITERATIONS,
@@ -17,10 +17,10 @@ from pointpost.engine.optimise.newton import (
     climb,
     first_factor,
 )
-from pointpost.engine.optimise.walls import walls
+from pointpost.engine.optimise.support_limits import walls
 
 if TYPE_CHECKING:
-    from pointpost.engine.compile.model import ModelGraph
+    from pointpost.engine.compile.graph import ModelGraph
 
 COLLAPSED = 0.03  # once rounding spans this many standard errors, the spread has gone to zero
 SPIKE = 10.0  # log units by which a spread has shrunk, while the density still rises

@@ -8,11 +8,11 @@ import numpy as np
 from pointpost.core.data import Array
 from pointpost.core.fit import Fit, Verdict, summarise
 from pointpost.core.problem import Problem
-from pointpost.engine.optimise.best import mode
+from pointpost.engine.optimise.local import Summit, summit
 from pointpost.engine.optimise.newton import first_factor, rough_factor
-from pointpost.engine.optimise.summit import Summit, summit
-from pointpost.engine.optimise.wording import verdict
-from pointpost.estimators.modes import posterior_mode
+from pointpost.engine.optimise.search import mode
+from pointpost.estimators.shared.modes import posterior_mode
+from pointpost.estimators.shared.reasons import verdict
 
 NEGLIGIBLE = np.log(0.01)  # a mode with less than this share of the mass does not matter
 TAIL = (6.0, 12.0)  # log units along a flat prior, where the mass must be seen to fall

@@ -17,8 +17,8 @@ from pointpost.core.layout import Parameters
 from pointpost.engine.compile import structure
 from pointpost.engine.compile.density import Density
 from pointpost.engine.compile.hoist import Hoisted, digest, hoist
+from pointpost.engine.compile.interpreter import Program
 from pointpost.engine.compile.kernel import kernel
-from pointpost.engine.compile.program import Program
 
 BLOCK_ROWS = 4096  # a block's working arrays stay in the CPU's cache
 

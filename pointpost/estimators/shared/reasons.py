@@ -4,8 +4,8 @@ import numpy as np
 
 from pointpost.core.fit import Verdict
 from pointpost.core.problem import Problem
-from pointpost.engine.optimise.best import TIE, Mode
-from pointpost.engine.optimise.summit import Summit
+from pointpost.engine.optimise.local import Summit
+from pointpost.engine.optimise.search import TIE, Mode
 
 NAMED = 4  # parameters listed in a reason
 

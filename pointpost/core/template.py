@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import pymc as pm
 
     from pointpost.engine.compile.density import Density
-    from pointpost.engine.compile.model import LessonGraph
+    from pointpost.engine.compile.graph import LessonGraph
 
 STUDY_SHARE = 3  # a study's fits make this many times fewer restarts
 PILOT_ROWS = 3_000  # enough to find the right hill
@@ -105,7 +105,7 @@ class LessonProblem(Problem):
 
     @property
     def graph(self) -> "LessonGraph":
-        from pointpost.engine.compile.model import LessonGraph
+        from pointpost.engine.compile.graph import LessonGraph
 
         if self._shared.graph is None:
             blank = Rows(np.zeros(2), np.zeros((2, self.rows.x.shape[1])))  # only its shape counts
