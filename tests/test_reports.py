@@ -12,7 +12,6 @@ import pandas as pd
 import pytest
 
 from pointpost import reports
-from pointpost.core.data import Rows, Schema
 from pointpost.core.fit import Fit, Verdict, no_fit, summarise, wald
 from pointpost.core.layout import Layout, Variable
 from pointpost.core.records import (
@@ -28,6 +27,7 @@ from pointpost.core.records import (
 )
 from pointpost.reports.densities import density
 from pointpost.reports.pictures import svg
+from pointpost.tables.rows import Rows, Schema
 
 pytestmark = pytest.mark.filterwarnings("error")
 

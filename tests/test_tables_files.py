@@ -7,8 +7,8 @@ import pytest
 
 from pointpost.common import limits
 from pointpost.common.errors import InputError
-from pointpost.core.data import REAL, Needs
 from pointpost.tables import Reading, delimited, read_frame, select
+from pointpost.tables.rows import REAL, Needs
 
 REGRESSION = Needs(REAL, "predictors")
 DOSE, EFFECT = [1.5, 2.5, -3.5, 4.5], [2.25, 4.5, 6.25, 1009.5]

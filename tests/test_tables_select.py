@@ -8,8 +8,8 @@ import pytest
 
 from pointpost.common import limits
 from pointpost.common.errors import InputError
-from pointpost.core.data import COUNT, NON_NEGATIVE, REAL, Needs
 from pointpost.tables import Reading, csv_bytes, encode, encode_rows, read_frame, select, to_frame
+from pointpost.tables.rows import COUNT, NON_NEGATIVE, REAL, Needs
 
 REGRESSION = Needs(REAL, "predictors")
 MEASUREMENTS = Needs(None, "measurements")

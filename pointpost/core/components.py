@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pointpost.core.data import Array
 from pointpost.core.layout import Layout
+from pointpost.tables.rows import Array
 
 
 class Components:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from pointpost.common.errors import InputError
-from pointpost.core.data import Array
 from pointpost.core.layout import Layout, Parameters, Variable
 from pointpost.core.points import several
+from pointpost.tables.rows import Array
 
 if TYPE_CHECKING:
     from pointpost.engine.compile.density import Density

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from pointpost.core.data import Array
 from pointpost.core.layout import Layout
+from pointpost.tables.rows import Array
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from pointpost.core.data import Array
+from pointpost.tables.rows import Array
 
 type Parameters = dict[str, Array]
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from pointpost.common.errors import InputError
-from pointpost.core.data import Array, Needs, Rows, Schema
 from pointpost.core.fit import Verdict
 from pointpost.core.layout import Layout, Parameters, Variable
 from pointpost.core.solutions import ExactPosterior, Solution
+from pointpost.tables.rows import Array, Needs, Rows, Schema
 
 if TYPE_CHECKING:
     import pymc as pm

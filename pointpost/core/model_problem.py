@@ -11,7 +11,6 @@ import pymc as pm
 
 from pointpost.common import limits, seeds
 from pointpost.common.errors import InputError
-from pointpost.core.data import Array, Schema
 from pointpost.core.fit import Verdict
 from pointpost.core.layout import Layout, Parameters
 from pointpost.core.own import OwnLesson
@@ -21,6 +20,7 @@ from pointpost.core.solutions import ClosedForm, Solution
 from pointpost.engine.compile import structure
 from pointpost.engine.compile.density import Density
 from pointpost.engine.compile.graph import ModelGraph
+from pointpost.tables.rows import Array, Schema
 
 DERIVED_ENTRIES = 50  # a larger Deterministic is a fitted value for each row, not a parameter
 RESTARTS, RESTARTS_IN_STUDY = 6, 1

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from pointpost.common.errors import InputError, real_number, unknown
-from pointpost.core.data import Array
 from pointpost.core.layout import Layout, Parameters, Variable
+from pointpost.tables.rows import Array
 
 type Point = Mapping[str, float] | pd.Series
 ROUNDING = 1e-6  # typed or printed values may miss a constraint by this much

@@ -11,12 +11,12 @@ import pandas as pd
 from pointpost.common import seeds
 from pointpost.common.errors import InputError
 from pointpost.core.components import Components
-from pointpost.core.data import Array, Schema
 from pointpost.core.derivatives import natural_derivatives
 from pointpost.core.fit import Verdict
 from pointpost.core.layout import Layout, Parameters
 from pointpost.core.points import Point, labelled, read_points, single
 from pointpost.core.solutions import ExactPosterior, Solution
+from pointpost.tables.rows import Array, Schema
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pointpost.core.data import Array, Rows
 from pointpost.core.fit import Verdict
 from pointpost.core.layout import Parameters
+from pointpost.tables.rows import Array, Rows
 
 SOLVED = Verdict("ok", "Computed from the textbook formula.")
 

@@ -13,13 +13,13 @@ import pandas as pd
 from pointpost.common import limits, seeds
 from pointpost.common.errors import InputError
 from pointpost.core.components import Components
-from pointpost.core.data import Array, Rows, Schema
 from pointpost.core.fit import Verdict
 from pointpost.core.layout import Layout, Parameters
 from pointpost.core.lesson import Lesson
 from pointpost.core.points import Point, labelled, read_points, several
 from pointpost.core.problem import LARGE_ROWS, Description, Problem
 from pointpost.core.solutions import ExactPosterior, Solution
+from pointpost.tables.rows import Array, Rows, Schema
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.fft
 from scipy.special import ndtri
 
-from pointpost.core.data import Array
+from pointpost.tables.rows import Array
 
 R_HAT = 1.01
 ENOUGH_DRAWS = 400

@@ -5,9 +5,9 @@ import nutpie
 import pyarrow as pa
 from nutpie.compile_pymc import CompiledPyMCModel
 
-from pointpost.core.data import Array
 from pointpost.engine.compile import native
 from pointpost.engine.compile.density import Density
+from pointpost.tables.rows import Array
 
 
 def sample(

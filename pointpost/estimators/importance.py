@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pointpost.core.data import Array
 from pointpost.core.fit import Fit, Verdict, no_fit
 from pointpost.core.problem import Problem
 from pointpost.engine.diagnostics import ENOUGH_DRAWS, K_HAT, pareto_smooth
 from pointpost.estimators.shared.gaussian import from_draws, gaussian, no_posterior
+from pointpost.tables.rows import Array
 
 METHOD = "Pareto-smoothed importance sampling"
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from pointpost.common import limits
 from pointpost.common.machine import cores
-from pointpost.core.data import Array
 from pointpost.core.fit import Fit, Verdict, no_fit
 from pointpost.core.problem import Problem
 from pointpost.engine import nutpie_bridge
 from pointpost.engine.diagnostics import ENOUGH_DRAWS, R_HAT, convergence
 from pointpost.estimators.shared.gaussian import Gaussian, from_draws, gaussian, no_posterior
+from pointpost.tables.rows import Array
 
 METHOD = "NUTS"
 SHORT_TUNE, LONG_TUNE = 100, 500  # a whitened posterior with one mode needs little warm-up

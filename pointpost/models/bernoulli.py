@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import xlog1py, xlogy
 
-from pointpost.core.data import Array, Needs, Rows, Schema
 from pointpost.core.fit import Verdict
 from pointpost.core.layout import Parameters, Variable
 from pointpost.core.lesson import Lesson
 from pointpost.core.settings import positive
 from pointpost.core.solutions import ClosedForm, ExactPosterior
 from pointpost.models.shared import marginals
+from pointpost.tables.rows import Array, Needs, Rows, Schema
 
 if TYPE_CHECKING:
     from pymc import Model

@@ -13,11 +13,11 @@ import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
 from pointpost.common.errors import InputError, whole_number
-from pointpost.core.data import COUNT, Array, Needs, Rows, Schema
 from pointpost.core.layout import Parameters, Variable
 from pointpost.core.settings import at_least_one, flag, setting
 from pointpost.models.shared.compression import repeats
 from pointpost.models.shared.mixtures import VANISHED, Mixture, MixtureSteps, scattered
+from pointpost.tables.rows import COUNT, Array, Needs, Rows, Schema
 
 if TYPE_CHECKING:
     from pymc import Model

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from pointpost.core.data import NON_NEGATIVE, Array, Needs, Rows, Schema
 from pointpost.core.fit import Verdict
 from pointpost.core.layout import Parameters, Variable
 from pointpost.core.settings import at_least_one, positive
 from pointpost.models.shared.compression import repeats
 from pointpost.models.shared.mixtures import Mixture, MixtureSteps, scattered
+from pointpost.tables.rows import NON_NEGATIVE, Array, Needs, Rows, Schema
 
 if TYPE_CHECKING:
     from pymc import Model

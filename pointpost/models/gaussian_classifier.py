@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pointpost.core.data import Array, Needs, Rows, Schema
 from pointpost.core.fit import Verdict
 from pointpost.core.layout import Parameters, Variable
 from pointpost.core.settings import at_least_one, choice
@@ -19,6 +18,7 @@ from pointpost.models.shared.classes import draw_classes, log_softmax
 from pointpost.models.shared.compression import gaussian_groups
 from pointpost.models.shared.scales import shown, spread
 from pointpost.models.shared.wishart import Belief, Moments, WishartLesson
+from pointpost.tables.rows import Array, Needs, Rows, Schema
 
 if TYPE_CHECKING:
     from pymc import Model

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from pointpost.core.data import Array, Needs, Rows, Schema
 from pointpost.core.layout import Parameters, Variable
 from pointpost.models.shared import gaussians
 from pointpost.models.shared.compression import repeats
@@ -20,6 +19,7 @@ from pointpost.models.shared.gaussians import diagonal, outer
 from pointpost.models.shared.mixtures import Mixture, MixtureSteps, scattered
 from pointpost.models.shared.scales import mean, spread, within
 from pointpost.models.shared.wishart import Belief, Moments, WishartLesson
+from pointpost.tables.rows import Array, Needs, Rows, Schema
 
 if TYPE_CHECKING:
     from pymc import Model

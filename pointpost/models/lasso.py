@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pointpost.core.data import Array, Rows, Schema
 from pointpost.core.layout import Parameters
 from pointpost.core.settings import positive
 from pointpost.core.solutions import ClosedForm, L1Penalised
 from pointpost.models.shared.linear import WIDTH
 from pointpost.models.shared.regression import Regression
 from pointpost.models.shared.scales import shown
+from pointpost.tables.rows import Array, Rows, Schema
 
 if TYPE_CHECKING:
     from pymc import Model

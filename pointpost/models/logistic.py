@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pointpost.core.data import Array, Needs, Rows, Schema
 from pointpost.core.layout import Parameters, Variable
 from pointpost.models.shared.classes import LinearClassifier
+from pointpost.tables.rows import Array, Needs, Rows, Schema
 
 if TYPE_CHECKING:
     from pymc import Model

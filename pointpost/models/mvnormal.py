@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from pointpost.core.data import Array, Needs, Rows, Schema
 from pointpost.core.fit import Verdict
 from pointpost.core.layout import Parameters, Variable
 from pointpost.core.solutions import ClosedForm, ExactPosterior
@@ -16,6 +15,7 @@ from pointpost.models.shared import gaussians
 from pointpost.models.shared.compression import gaussian_groups
 from pointpost.models.shared.scales import mean
 from pointpost.models.shared.wishart import Moments, WishartLesson
+from pointpost.tables.rows import Array, Needs, Rows, Schema
 
 if TYPE_CHECKING:
     from pymc import Model

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from pointpost.common.errors import InputError
-from pointpost.core.data import Array, Needs, Rows, Schema
 from pointpost.core.layout import Parameters, Variable
 from pointpost.core.lesson import Lesson
 from pointpost.core.settings import count, matrix, positive, real
 from pointpost.models.shared.classes import draw_classes, log_probabilities, own_class
 from pointpost.models.shared.compression import repeats
 from pointpost.models.shared.scales import mean, shown, spread
+from pointpost.tables.rows import Array, Needs, Rows, Schema
 
 if TYPE_CHECKING:
     from pymc import Model

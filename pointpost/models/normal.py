@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from pointpost.common.errors import InputError
-from pointpost.core.data import REAL, Array, Needs, Rows, Schema
 from pointpost.core.fit import Verdict
 from pointpost.core.layout import Parameters, Variable
 from pointpost.core.lesson import Lesson
@@ -20,6 +19,7 @@ from pointpost.core.solutions import ClosedForm, ExactPosterior
 from pointpost.models.shared import marginals
 from pointpost.models.shared.compression import gaussian_response
 from pointpost.models.shared.scales import ROUNDING, mean, spread
+from pointpost.tables.rows import REAL, Array, Needs, Rows, Schema
 
 if TYPE_CHECKING:
     from pymc import Model

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pointpost.core.data import Array, Rows
 from pointpost.core.fit import Verdict
 from pointpost.core.layout import Parameters
 from pointpost.core.settings import positive
@@ -19,6 +18,7 @@ from pointpost.core.solutions import SOLVED, ClosedForm, ExactPosterior
 from pointpost.models.shared import marginals
 from pointpost.models.shared.regression import Regression, solve_by_qr
 from pointpost.models.shared.scales import shown
+from pointpost.tables.rows import Array, Rows
 
 if TYPE_CHECKING:
     from pymc import Model

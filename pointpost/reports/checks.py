@@ -4,7 +4,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from pointpost.core.data import Array
 from pointpost.core.fit import TAILS
 from pointpost.core.records import Comparison, PredictiveCheck
 from pointpost.reports import style
@@ -12,6 +11,7 @@ from pointpost.reports.densities import bulk, density, filled
 from pointpost.reports.names import KINDS, cast
 from pointpost.reports.panels import Exhibit, Panels, joined, line, no_heights, window
 from pointpost.reports.style import Look
+from pointpost.tables.rows import Array
 
 PANELS = 4
 CURVES = 20  # replicated data sets drawn

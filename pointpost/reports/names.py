@@ -6,10 +6,10 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
-from pointpost.core.data import Array
 from pointpost.core.fit import Fit
 from pointpost.core.layout import Layout, Variable
 from pointpost.core.records import Finding, Method
+from pointpost.tables.rows import Array
 
 LABELS = {
     "mle": "MLE",

@@ -17,7 +17,6 @@ import numpy as np
 import pandas as pd
 
 from pointpost.common.errors import InputError
-from pointpost.core.data import Array, Rows, Schema
 from pointpost.core.fit import Fit
 from pointpost.core.layout import Layout, Variable
 from pointpost.core.records import (
@@ -31,6 +30,7 @@ from pointpost.core.records import (
     Run,
     Scene,
 )
+from pointpost.tables.rows import Array, Rows, Schema
 
 type Record = Comparison | Growth | Ranks
 

@@ -14,7 +14,6 @@ import pandas as pd
 
 from pointpost.common import limits
 from pointpost.common.errors import InputError, whole_number
-from pointpost.core.data import Array
 from pointpost.core.fit import Fit, summarise
 from pointpost.core.problem import Problem
 from pointpost.core.records import Ranks
@@ -23,6 +22,7 @@ from pointpost.studies import problems, replicates, runs
 from pointpost.studies.parallel import Workers
 from pointpost.studies.replicates import Outcome
 from pointpost.studies.results import Calibration
+from pointpost.tables.rows import Array
 
 THINNED = 99  # draws this far apart in a chain are as good as independent
 FALSE_ALARM = 0.01  # for an estimator, over all its parameters

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from pointpost.core.data import Array
 from pointpost.core.fit import Fit
 from pointpost.core.problem import Problem
 from pointpost.core.records import PredictiveCheck
 from pointpost.engine.diagnostics import K_HAT
+from pointpost.tables.rows import Array
 
 REFERENCE_OF = {"mle": "reference-mle", "map": "reference-map", "find-map": "reference-map"}
 PRIOR_DRAWS, REPLICATED_SETS, CHECKED_COLUMNS, SHOWN_ROWS = 3_000, 30, 4, 2_000

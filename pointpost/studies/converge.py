@@ -10,7 +10,6 @@ import numpy as np
 from pointpost.common import limits
 from pointpost.common.errors import InputError, whole_number
 from pointpost.common.machine import one_thread
-from pointpost.core.data import Array
 from pointpost.core.fit import Fit
 from pointpost.core.points import Point
 from pointpost.core.problem import Problem
@@ -23,6 +22,7 @@ from pointpost.studies.finding import Criteria
 from pointpost.studies.parallel import Workers
 from pointpost.studies.replicates import Outcome
 from pointpost.studies.results import Study
+from pointpost.tables.rows import Array
 
 SIZES = (10, 30, 100, 300, 1000)
 KEPT_DRAWS = 1_000

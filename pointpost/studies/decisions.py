@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pointpost.common.errors import InputError
-from pointpost.core.data import Array
+from pointpost.tables.rows import Array
 
 
 def decide(probabilities: Any, loss: Any) -> pd.Series:

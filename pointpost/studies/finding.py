@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from pointpost.common.errors import InputError, real_number, unknown
-from pointpost.core.data import Array
 from pointpost.core.fit import SOUND, Fit
 from pointpost.core.layout import Layout
 from pointpost.core.problem import Problem
 from pointpost.core.records import Finding, Measure
 from pointpost.engine.diagnostics import mean_ess
 from pointpost.estimators import Estimator
+from pointpost.tables.rows import Array
 
 # A quarter of a standard deviation moves a Gaussian's probabilities by at most 0.1, so the first
 # two thresholds are equally strict. The third is a hundredth of each prediction's probability.

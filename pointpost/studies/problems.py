@@ -11,13 +11,13 @@ import pandas as pd
 from pointpost import models, tables
 from pointpost.common import limits
 from pointpost.common.errors import InputError, whole_number
-from pointpost.core.data import Rows, Schema
 from pointpost.core.lesson import Lesson
 from pointpost.core.own import OwnLesson
 from pointpost.core.points import Point, labelled
 from pointpost.core.problem import Problem
 from pointpost.core.template import LessonProblem
 from pointpost.tables import Reading
+from pointpost.tables.rows import Rows, Schema
 
 
 def lessons() -> list[str]:

@@ -8,11 +8,11 @@ import pandas as pd
 
 from pointpost.common import limits
 from pointpost.common.errors import InputError
-from pointpost.core.data import Array
 from pointpost.core.fit import Fit
 from pointpost.core.layout import Layout
 from pointpost.core.records import Method
 from pointpost.estimators import Estimator
+from pointpost.tables.rows import Array
 
 # What one replicate returns: arrays only, so that it can be stored without pickling.
 #   fit (fits, 2): the positions of the estimator and of the size

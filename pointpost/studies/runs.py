@@ -13,10 +13,10 @@ from tqdm import tqdm
 
 from pointpost import estimators as registry
 from pointpost.common.errors import InputError
-from pointpost.core.data import Array
 from pointpost.core.problem import Problem
 from pointpost.core.records import Run
 from pointpost.estimators import Estimator
+from pointpost.tables.rows import Array
 
 type Chosen = str | Estimator | Iterable[str | Estimator] | Mapping[str, str | Estimator] | None
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pointpost.core.data import Array, Rows
 from pointpost.core.fit import TAILS, Fit
 from pointpost.core.lesson import Lesson
 from pointpost.core.records import Scene
 from pointpost.core.template import LessonProblem
+from pointpost.tables.rows import Array, Rows
 
 LINE_POINTS, MAP_POINTS = 120, 48  # along each axis
 BAND_DRAWS = 200

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pointpost.core.data import COUNT, Needs, Rows, Schema
+from pointpost.tables.rows import COUNT, Needs, Rows, Schema
 from pointpost.tables.table import Text
 
 FORMULA = "^([-=+@\t\r])"  # a spreadsheet runs a cell that starts with one of these

@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow as pa
 
 from pointpost.common.errors import InputError
-from pointpost.core.data import COUNT, Array, Label, Needs, Rows, Schema, Support
 from pointpost.tables import coding
 from pointpost.tables.columns import Kind, complete, is_categorical, typed
 from pointpost.tables.reading import DEFAULT, Reading
+from pointpost.tables.rows import COUNT, Array, Label, Needs, Rows, Schema, Support
 from pointpost.tables.sources import load
 from pointpost.tables.table import Table, check_size, first, listed, shown
 

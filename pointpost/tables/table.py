@@ -10,7 +10,7 @@ import pandas as pd
 
 from pointpost.common import limits
 from pointpost.common.errors import InputError, unknown
-from pointpost.core.data import Array
+from pointpost.tables.rows import Array
 
 type Text = Any  # a pyarrow array of trimmed strings, "" where a cell is empty
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pointpost.core.data import Array
 from pointpost.engine.compile import native
+from pointpost.tables.rows import Array
 
 _evaluate = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 5)(native.log_density.address)
 

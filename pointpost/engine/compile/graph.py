@@ -12,13 +12,13 @@ from pytensor.gradient import NullTypeGradError
 from pytensor.graph.basic import Variable as Node
 from pytensor.graph.replace import graph_replace, vectorize_graph
 
-from pointpost.core.data import Array, Rows
 from pointpost.core.layout import Parameters
 from pointpost.engine.compile import structure
 from pointpost.engine.compile.density import Density
 from pointpost.engine.compile.hoist import Hoisted, digest, hoist
 from pointpost.engine.compile.interpreter import Program
 from pointpost.engine.compile.kernel import kernel
+from pointpost.tables.rows import Array, Rows
 
 BLOCK_ROWS = 4096  # a block's working arrays stay in the CPU's cache
 

@@ -9,9 +9,9 @@ from pymc.logprob.transforms import SimplexTransform
 from pytensor.graph.basic import Variable as Node
 from pytensor.graph.traversal import ancestors
 
-from pointpost.core.data import Array
 from pointpost.core.layout import Variable
 from pointpost.engine.compile.interpreter import Program
+from pointpost.tables.rows import Array
 
 
 @dataclass(frozen=True)

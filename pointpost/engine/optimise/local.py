@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.linalg import null_space, qr
 
-from pointpost.core.data import Array
 from pointpost.core.fit import Status
 from pointpost.engine.optimise.l1_kinks import climb_with_corners
 from pointpost.engine.optimise.newton import (
@@ -18,6 +17,7 @@ from pointpost.engine.optimise.newton import (
     first_factor,
 )
 from pointpost.engine.optimise.support_limits import walls
+from pointpost.tables.rows import Array
 
 if TYPE_CHECKING:
     from pointpost.engine.compile.graph import ModelGraph

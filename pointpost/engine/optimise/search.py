@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pointpost.core.data import Array
 from pointpost.core.problem import Problem
 from pointpost.engine.optimise.local import Summit, summit
 from pointpost.engine.optimise.newton import ITERATIONS
+from pointpost.tables.rows import Array
 
 TIE = 1e-6  # summits this close in log density are equally high
 FINALISTS = 3  # of a pilot's summits, taken on to all the rows

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from pointpost.core.data import Array
 from pointpost.core.fit import Fit, Verdict, no_fit, wald
 from pointpost.core.points import Point
 from pointpost.core.problem import Problem
@@ -14,6 +13,7 @@ from pointpost.core.template import LessonProblem
 from pointpost.estimators.reference import em
 from pointpost.estimators.reference.em_loop import Loop
 from pointpost.estimators.reference.newton import history
+from pointpost.tables.rows import Array
 
 ARRIVED = 0.01  # standard errors from the verified answer
 ASCENT = "gradient ascent"

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import block_diag
 
-from pointpost.core.data import Array
 from pointpost.core.fit import Fit, Verdict, no_fit, wald
 from pointpost.core.layout import Parameters
 from pointpost.core.solutions import EMSteps
 from pointpost.core.template import LessonProblem
 from pointpost.estimators.reference.em_loop import Loop, Step
 from pointpost.estimators.reference.newton import history
+from pointpost.tables.rows import Array
 
 LEAPS = 500
 SCREENING_GAIN = 1e-5  # restarts are compared once a leap gains less than this

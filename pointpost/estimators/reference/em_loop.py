@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pointpost.core.data import Array, Rows
 from pointpost.core.layout import Parameters
 from pointpost.core.solutions import EMSteps
+from pointpost.tables.rows import Array, Rows
 
 BLOCK_ROWS = 4096  # a block's responsibilities stay in the CPU's cache
 KEPT_NUMBERS = 40_000_000  # features are stored up to this many, and otherwise recomputed

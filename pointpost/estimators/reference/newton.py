@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from pointpost.core.data import Array
 from pointpost.core.fit import Fit, Verdict, no_fit, wald
 from pointpost.core.solutions import Concave
 from pointpost.core.template import LessonProblem
+from pointpost.tables.rows import Array
 
 METHOD = "Newton"
 ITERATIONS = 100

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from pointpost.core.data import Array
 from pointpost.core.fit import Fit, Verdict, summarise
 from pointpost.core.problem import Problem
 from pointpost.engine.optimise.local import Summit, summit
@@ -13,6 +12,7 @@ from pointpost.engine.optimise.newton import first_factor, rough_factor
 from pointpost.engine.optimise.search import mode
 from pointpost.estimators.shared.modes import posterior_mode
 from pointpost.estimators.shared.reasons import verdict
+from pointpost.tables.rows import Array
 
 NEGLIGIBLE = np.log(0.01)  # a mode with less than this share of the mass does not matter
 TAIL = (6.0, 12.0)  # log units along a flat prior, where the mass must be seen to fall

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from pointpost.core.data import Array
 from pointpost.core.fit import Fit, Verdict, no_fit, wald
 from pointpost.core.points import Point, several
 from pointpost.core.problem import Problem
 from pointpost.engine.optimise.search import Mode, limited_search, mode
 from pointpost.estimators.shared.reasons import verdict
+from pointpost.tables.rows import Array
 
 MISS = 0.1  # standard errors from the verified mode at which find_MAP has missed it
 DELTA_STEP = 1e-3  # standard errors, for the derivative of the map to the natural scale

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from pointpost.core.data import Array, Rows
 from pointpost.core.fit import Verdict
 from pointpost.core.layout import Parameters
 from pointpost.core.settings import positive
@@ -15,6 +14,7 @@ from pointpost.models.shared.compression import repeats
 from pointpost.models.shared.linear import WIDTH, Linear, listed
 from pointpost.models.shared.scales import shown, spread
 from pointpost.models.shared.separation import separating_columns
+from pointpost.tables.rows import Array, Rows
 
 OVERFLOW = 500.0  # larger scores are shifted before exp
 

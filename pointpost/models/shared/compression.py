@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg.lapack import dgeqrf
 
-from pointpost.core.data import Array, Rows
 from pointpost.models.shared.scales import mean
+from pointpost.tables.rows import Array, Rows
 
 BLOCK_ROWS = 2048
 NARROW = 1e-8  # a spread this small beside the mean would not survive rounding of the new rows

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pointpost.core.data import Array
+from pointpost.tables.rows import Array
 
 
 def cholesky(matrices: Array) -> Array:

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from pointpost.common.errors import InputError
-from pointpost.core.data import Array, Rows
 from pointpost.core.fit import Verdict
 from pointpost.core.lesson import Lesson
 from pointpost.core.settings import flag, positive, real
 from pointpost.models.shared.scales import mean, shown, spread
+from pointpost.tables.rows import Array, Rows
 
 WIDTH = 2.5  # a default prior's sd, in standardised units, as in rstanarm
 DEPENDENT = 1e-13  # a combination of unit-length columns this short is zero but for rounding

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from pointpost.core.data import Array
 from pointpost.core.fit import TAILS
+from pointpost.tables.rows import Array
 
 type Numbers = Array | float
 

@@ -9,12 +9,12 @@ from scipy.special import xlogy
 
 from pointpost.common import limits
 from pointpost.common.errors import InputError
-from pointpost.core.data import Array, Rows
 from pointpost.core.layout import Parameters, Variable
 from pointpost.core.lesson import Lesson
 from pointpost.core.settings import at_least_one, count
 from pointpost.core.solutions import EMSteps
 from pointpost.models.shared.classes import draw_classes, log_softmax
+from pointpost.tables.rows import Array, Rows
 
 VANISHED = 1e-7  # rows' worth of responsibility: less, and a share has reached 0
 

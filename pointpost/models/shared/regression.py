@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from pointpost.core.data import REAL, Array, Needs, Rows, Schema
 from pointpost.core.fit import Verdict
 from pointpost.core.layout import Parameters, Variable
 from pointpost.core.settings import positive
@@ -15,6 +14,7 @@ from pointpost.core.solutions import ClosedForm
 from pointpost.models.shared.compression import gaussian_response
 from pointpost.models.shared.linear import DEPENDENT, WIDTH, Linear
 from pointpost.models.shared.scales import ROUNDING, mean, spread
+from pointpost.tables.rows import REAL, Array, Needs, Rows, Schema
 
 CONFLICT = 1 / 8  # a penalty on least squares of less than this a row makes no second hill
 

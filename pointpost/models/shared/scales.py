@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pointpost.core.data import Array
+from pointpost.tables.rows import Array
 
 ROUNDING = 1e-14  # a spread this small beside the values themselves is no spread
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from pointpost.common.errors import InputError
-from pointpost.core.data import Array, Rows
 from pointpost.core.fit import Verdict
 from pointpost.core.layout import Parameters, Variable
 from pointpost.core.lesson import Lesson
@@ -20,6 +19,7 @@ from pointpost.models.shared import gaussians, marginals
 from pointpost.models.shared.gaussians import diagonal, outer
 from pointpost.models.shared.linear import listed
 from pointpost.models.shared.scales import ROUNDING, mean, shown, spread, within
+from pointpost.tables.rows import Array, Rows
 
 SINGULAR = 1e-12  # the least eigenvalue of a correlation matrix that is more than rounding
 
