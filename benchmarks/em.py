@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from pointpost.estimators.reference.em_loop import Loop
 
 import pointpost as pp
 from benchmarks.race import Run, header, race
-from pointpost.estimators.reference.em_loop import Loop
 
 STEPS, ROWS = 50, 100_000
 

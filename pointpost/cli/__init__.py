@@ -33,7 +33,7 @@ def _run(argv: Sequence[str]) -> int:
     options = parser().parse_args(argv)
     try:
         if options.command == "list":
-            print(*(f"{name:21} {about}" for name, (_, about) in REGISTRY.items()), sep="\n")
+            print(*(f"{name:21} {about}" for name, about in REGISTRY.items()), sep="\n")
         else:
             from pointpost.cli import commands
 

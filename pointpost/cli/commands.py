@@ -100,7 +100,7 @@ def _study(options: Namespace, plan: ConvergePlan | CalibratePlan) -> None:
 
 
 def _folder(options: Namespace, plan: ComparePlan | ConvergePlan | CalibratePlan) -> Path:
-    name = re.sub(r"[^\w-]+", "-", plan.problem.describe().name).strip("-")[:40]
+    name = re.sub(r"[^\w-]+", "-", plan.problem.lesson.name).strip("-")[:40]
     folder: Path = options.out or Path("reports", f"{options.command}-{name}-{plan.identity[:8]}")
     folders.check(folder, plan.identity, options.force)
     return folder

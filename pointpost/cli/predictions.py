@@ -9,10 +9,12 @@ import pandas as pd
 
 from pointpost import tables
 from pointpost.common.errors import InputError
+from pointpost.common.machine import exclusively
+from pointpost.core.predictions import new_rows
 from pointpost.core.problem import Problem
-from pointpost.core.template import LessonProblem
 from pointpost.studies import decisions
-from pointpost.studies.results import Result
+from pointpost.studies.results import Result, has_estimate
+from pointpost.tables import Reading
 
 # `--sheet` names a sheet of the data, and `--missing drop` would put the row numbers out.
 READING = ("decimal", "encoding", "header")
@@ -24,17 +26,17 @@ def check(options: Namespace, problem: Problem) -> None:
         if options.loss is not None:
             raise InputError("--loss applies to the rows of --predict.")
         return
-    if not isinstance(problem, LessonProblem):
-        raise InputError("--predict needs a built-in lesson with a response or with components.")
-    problem.new_rows(options.predict, **_reading(options))
-    if options.loss is not None and problem.lesson.family == "regression":
+    with exclusively():
+        outputs = new_rows(problem, options.predict, Reading(**_reading(options))).outputs
+    if outputs is not None:
+        decisions.loss_matrix(options.loss, outputs)
+    elif options.loss is not None:
         raise InputError("--loss is for a classifier or a mixture. A regression has no labels.")
-    decisions.loss_matrix(options.loss, problem.lesson.outputs())
 
 
 def files(options: Namespace, result: Result) -> dict[str, bytes]:
     """predictions.csv: one block of rows for each estimator that has an estimate."""
-    usable = [name for name, fit in result.fits.items() if not np.isnan(fit.estimate).any()]
+    usable = [name for name, fit in result.fits.items() if has_estimate(fit)]
     if options.predict is None or not usable:
         return {}
     blocks = [_block(options, result, name) for name in usable]
@@ -47,6 +49,8 @@ def _block(options: Namespace, result: Result, name: str) -> pd.DataFrame:
         predicted = result.predict(options.predict, name, **_reading(options))
     if isinstance(predicted, pd.Series):
         columns = {"prediction": predicted}
+    elif not decisions.are_probabilities(predicted):
+        columns = {f"prediction[{label}]": values for label, values in predicted.items()}
     else:
         columns = {f"P({label})": chances for label, chances in predicted.items()}
         columns["decision"] = decisions.decide(predicted, options.loss)

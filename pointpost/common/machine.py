@@ -1,13 +1,17 @@
-"""The machine's cores and cache folder."""
+"""The machine's cores, the process's shared settings, and the cache folder."""
 
 import os
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 from platformdirs import user_cache_dir
 from threadpoolctl import ThreadpoolController
+
+_turn = threading.RLock()
 
 
 @cache
@@ -18,16 +22,34 @@ def cores() -> int:
     return int(cpu_count())
 
 
-def one_thread() -> AbstractContextManager[Any]:
+@contextmanager
+def exclusively() -> Iterator[None]:
+    """Work that other threads must wait for. It also serves as a decorator.
+
+    PyTensor, BLAS, matplotlib and `warnings` each have one set of settings for the process. Two
+    threads that change and restore them in turn would leave them changed.
+
+    Overflow is silent here, since a search meets it and handles it.
+    """
+    with _turn, np.errstate(all="ignore"):
+        yield
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
     """Keep BLAS to one thread: chains and workers use the cores, and results stay identical."""
-    limiter: AbstractContextManager[Any] = _pools().limit(limits=1)
-    return limiter
+    with exclusively(), _pools().limit(limits=1):
+        yield
 
 
 def cache_folder() -> Path:
-    """A private folder for unfinished studies and locks. POINTPOST_CACHE moves it."""
+    """A private folder for unfinished studies and locks. POINTPOST_CACHE moves it.
+
+    It may be impossible to write to, and nothing in it is worth losing a result for.
+    """
     folder = Path(os.environ.get("POINTPOST_CACHE") or user_cache_dir("pointpost"))
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
 

@@ -1,1 +1,1 @@
-"""What every layer shares: records, the lesson contract and the compiled density."""
+"""A lesson, a problem, a fit and the saved records: what every estimator and study shares."""

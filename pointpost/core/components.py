@@ -1,26 +1,24 @@
 """A mixture's components have no names. These functions number them consistently."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from pointpost.core.layout import Layout
-from pointpost.tables.rows import Array
+from pointpost.common.arrays import Array
+
+ROUNDS = 4  # of relabelling draws. Each sharpens the pivot and the scale.
 
 
+@dataclass(frozen=True, eq=False)
 class Components:
-    """Reorders whole components within flat vectors.
+    """Reorders whole components within flat vectors of `size` entries."""
 
-    `names` are the variables whose first axis runs over the components.
-    """
-
-    def __init__(self, layout: Layout, names: tuple[str, ...]) -> None:
-        positions = layout.split(np.arange(layout.size))
-        present = [positions[name] for name in names if name in positions]
-        self.entries = np.hstack([p.reshape(len(p), -1) for p in present])  # (components, entries)
-        self.size = layout.size
+    entries: Array  # (components, entries of each): positions. The first entry orders them.
+    size: int
 
     def ascending(self, flat: Array) -> Array:
         """The index that puts the components in the order of their first entry."""
-        return self._index(np.argsort(flat[..., self.entries[:, 0]], kind="stable"))
+        return self.index(np.argsort(flat[..., self.entries[:, 0]], kind="stable"))
 
     def matching(self, flat: Array, pivot: Array, scale: Array) -> Array:
         """For each of `flat` (m, size), the index that brings it nearest to `pivot` (size,).
@@ -37,7 +35,7 @@ class Components:
         orders = np.nan_to_num(costs).argmin(axis=2)
         for i in np.flatnonzero((np.sort(orders) != np.arange(len(unit))).any(axis=1)):
             orders[i] = linear_sum_assignment(np.nan_to_num(costs[i]))[1]
-        return self._index(orders)
+        return self.index(orders)
 
     def match(self, estimate: Array, pivot: Array, sd: Array) -> Array:
         """`matching` for one estimate, whose `sd` may be missing."""
@@ -47,17 +45,24 @@ class Components:
             scale[self.entries] = spread
         return np.asarray(self.matching(estimate[None], pivot, scale)[0])
 
-    def relabel(self, draws: Array) -> Array:
-        """Draws (m, size) with each component under one number throughout, in ascending order."""
+    def numbering(self, estimate: Array, sd: Array, pivot: Array | None) -> Array:
+        """The index that numbers one estimate like `pivot` or, without one, in ascending order."""
+        if pivot is None:
+            return self.ascending(estimate)
+        return self.match(estimate, pivot, sd)
+
+    def relabel(self, draws: Array, pivot: Array | None) -> Array:
+        """Draws (m, size) with each component under one number throughout."""
         scale = np.ones(self.size)
         scale[self.entries] = draws[:, self.entries].std(axis=(0, 1))
-        pivot = draws[0]
-        for _ in range(4):  # each round sharpens the pivot and the scale
-            draws = np.take_along_axis(draws, self.matching(draws, pivot, scale), axis=1)
-            pivot, scale = draws.mean(axis=0), draws.std(axis=0)
-        return draws[:, self.ascending(pivot)]
+        centre = draws[0]
+        for _ in range(ROUNDS):
+            draws = np.take_along_axis(draws, self.matching(draws, centre, scale), axis=1)
+            centre, scale = draws.mean(axis=0), draws.std(axis=0)
+        return draws[:, self.numbering(centre, scale, pivot)]
 
-    def _index(self, order: Array) -> Array:
+    def index(self, order: Array) -> Array:
+        """The positions that put the components in `order` (..., components)."""
         index = np.tile(np.arange(self.size), (*order.shape[:-1], 1))
         index[..., self.entries] = self.entries[order]
         return index

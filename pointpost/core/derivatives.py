@@ -1,18 +1,14 @@
 """The gradient and Hessian of a log density on the parameters' natural scale."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
+from pointpost.common.arrays import Array, Parameters
 from pointpost.common.errors import InputError
-from pointpost.core.layout import Layout, Parameters, Variable
+from pointpost.core.layout import Layout, Variable
 from pointpost.core.points import several
-from pointpost.tables.rows import Array
-
-if TYPE_CHECKING:
-    from pointpost.engine.compile.density import Density
-    from pointpost.engine.compile.graph import ModelGraph
+from pointpost.engine.compile.bound import BoundModel
+from pointpost.engine.compile.density import Density
 
 STEP = 1e-4  # of a conditional standard error: truncation and rounding are then both small
 BEND = 1e-3  # a step is too long if the curvature differs by more on its two sides
@@ -20,7 +16,7 @@ ATTEMPTS = 12
 
 
 def natural_derivatives(
-    graph: "ModelGraph", density: "Density", layout: Layout, at: Parameters
+    bound: BoundModel, density: Density, layout: Layout, at: Parameters
 ) -> tuple[pd.Series, pd.DataFrame]:
     """The gradient is exact. The Hessian is its central difference."""
     free = layout.free
@@ -34,8 +30,8 @@ def natural_derivatives(
 
     def gradient(flat: Array) -> Array:
         point = free.split(flat)
-        slope = density(graph.unconstrained(several(point))[0])[1]
-        return np.asarray(basis @ free.join(graph.natural_slope(point, slope)))
+        slope = density(bound.unconstrained(several(point))[0])[1]
+        return np.asarray(basis @ free.join(bound.natural_gradient(point, slope)))
 
     here = gradient(centre)
     if not np.isfinite(here).all():

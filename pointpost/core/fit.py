@@ -1,13 +1,14 @@
 """One estimator's answer on one data set, with its verdict."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from pointpost.core.layout import Layout
-from pointpost.tables.rows import Array
+from pointpost.common.arrays import Array
+from pointpost.core.layout import Layout, Variable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 type Status = Literal[
     "ok", "boundary", "no-maximum", "not-unique", "not-converged", "not-applicable"
 ]
+
+type Groups = dict[str, list[tuple[Variable, Array]]]  # of a DataTree
 
 SOUND = ("ok", "boundary")  # the statuses that count as a fit
 LEVEL = 0.95
@@ -52,6 +55,8 @@ class Fit:
     # Any of: r_hat (largest), ess (smallest bulk), ess_tail, divergences, k_hat, and for
     # find-map, distance (from the verified mode, in standard errors).
     diagnostics: dict[str, float] = field(default_factory=dict)
+    # From the draws, what `posterior` holds beside the table's parameters. It needs the model.
+    more_groups: Callable[[Array], Groups] | None = field(default=None, metadata={"saved": False})
 
     def __repr__(self) -> str:
         return f"Fit({self.estimator} by {self.method}: {self.status}. {self.reason})"
@@ -71,22 +76,38 @@ class Fit:
 
         if self.draws is None:
             return None
-        chains, draws, _ = self.draws.shape
-        index = {"chain": np.arange(chains), "draw": np.arange(draws)}
-        coords = {
-            dim: list(coord)
-            for variable in self.layout.variables
-            for dim, coord in zip(variable.dims, variable.coords, strict=True)
-        }
-        groups = {}
+        groups: Groups = {"posterior": []}
         for group, flat in [("posterior", self.draws), ("raw_posterior", self.raw_draws)]:
             if flat is not None:
-                parts = self.layout.split(flat)
-                arrays = {v.name: ((*index, *v.dims), parts[v.name]) for v in self.layout.variables}
-                groups[group] = xr.Dataset(arrays, index | coords)
+                groups[group] = list(
+                    zip(self.layout.variables, self.layout.split(flat).values(), strict=True)
+                )
         if self.diverging is not None:
-            groups["sample_stats"] = xr.Dataset({"diverging": ([*index], self.diverging)}, index)
-        return xr.DataTree.from_dict(groups)
+            groups["sample_stats"] = [(Variable("diverging"), self.diverging)]
+        if self.more_groups is not None and self.is_joint:
+            for group, entries in self.more_groups(self.draws).items():
+                groups[group] = groups.get(group, []) + entries
+        return xr.DataTree.from_dict({name: _dataset(e) for name, e in groups.items() if e})
+
+    @property
+    def is_joint(self) -> bool:
+        """False if each parameter was drawn from its marginal, with no regard to the others."""
+        return "marginals_only" not in self.diagnostics
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"more_groups": None}  # compiled code stays in its process
+
+
+def _dataset(entries: list[tuple[Variable, Array]]) -> "xr.Dataset":
+    import xarray as xr
+
+    arrays, coords = {}, {}
+    for variable, values in entries:
+        sampled = ("chain", "draw")[: values.ndim - len(variable.dims)]
+        arrays[variable.name] = ((*sampled, *variable.dims), values)
+        coords |= dict(zip(sampled, map(np.arange, values.shape), strict=False))
+        coords |= dict(zip(variable.dims, map(np.array, variable.coords), strict=True))
+    return xr.Dataset(arrays, coords)
 
 
 def no_fit(layout: Layout, verdict: Verdict, method: str) -> Fit:

@@ -1,6 +1,7 @@
 """Named parameter arrays, laid end to end as one labelled vector."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,9 +9,8 @@ from itertools import product
 
 import numpy as np
 
-from pointpost.tables.rows import Array
-
-type Parameters = dict[str, Array]
+from pointpost.common.arrays import Array, Parameters
+from pointpost.common.errors import unknown
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,18 @@ class Layout:
         """Whether every variable is."""
         return all(v.identified for v in self.variables)
 
+    def position(self, label: str) -> int:
+        """Where a label is. Spaces beside its commas and brackets need not match."""
+        where = self._positions.get(label, self._positions.get(_tight(label)))
+        if where is None:
+            raise unknown("parameter", label, self.labels)
+        return where
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        loose = {_tight(label): i for i, label in enumerate(self.labels)}
+        return loose | {label: i for i, label in enumerate(self.labels)}
+
     def split(self, flat: Array) -> Parameters:
         """(..., size) to a dict of (..., *shape)."""
         return {
@@ -97,3 +109,7 @@ class Layout:
         for name, where in self.slices.items():
             flat[..., where] = np.reshape(parameters[name], (*batch, where.stop - where.start))
         return flat
+
+
+def _tight(label: str) -> str:
+    return re.sub(r" *([\[,\]]) *", r"\1", label.strip())

@@ -1,165 +1,160 @@
-"""What a lesson provides. The first seven methods are required; the others have defaults."""
+"""A lesson: a function that returns a PyMC model, with optional declarations.
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+The built-in lessons and a user's own are the same kind of thing. Labels, supports, the priors'
+text, simulation, the rows' likelihoods and predictions all come from the model.
+"""
 
-import numpy as np
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any, Self
 
-from pointpost.common.errors import InputError
-from pointpost.core.fit import Verdict
-from pointpost.core.layout import Layout, Parameters, Variable
-from pointpost.core.solutions import ExactPosterior, Solution
-from pointpost.tables.rows import Array, Needs, Rows, Schema
+from pointpost.common.errors import InputError, unknown
+from pointpost.core.records import Family
+from pointpost.core.settings import Setting
+from pointpost.tables.rows import Needs, Schema
 
-if TYPE_CHECKING:
-    import pymc as pm
+type Hook = Callable[..., Any]  # of the data, and of whichever settings it names
 
-    from pointpost.core.records import Family
+ROLES = ("prior", "likelihood")  # of a Potential
 
 
 @dataclass(frozen=True)
-class Lesson(ABC):
-    """A model, with its settings as fields.
+class Example:
+    """What a lesson simulates when it is given no data."""
 
-    A problem first gives it a `schema`, and then fills in the unset priors by `with_priors`.
-    Methods that take `p` take a dict of parameter arrays. `log_density`, `derive` and `predict`
-    allow those arrays leading axes, for many points at once.
+    schema: Schema = field(default=Schema("simulated data", "y"))
+    # By variable, repeated to fill its shape.
+    truth: Mapping[str, Any] | Hook = field(default_factory=dict)
+    # For those left unset. A function takes no data, and may name `order`, the count of columns.
+    settings: Mapping[str, Any] | Hook = field(default_factory=dict)
+    rows: int = 30
+    sizes: tuple[int, ...] = (10, 30, 100, 300, 1000)
+    replicates: tuple[int, int] = (100, 20)  # of a study's modes, and of its posteriors
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Lesson:
+    """`build(data, **settings)` returns the model. A `pm.Model` may stand for it, with its data.
+
+    Every `Hook` below is called like `build`, and takes only the settings that it needs.
     """
 
-    name: ClassVar[str]
-    title: ClassVar[str]
-    family: ClassVar["Family"]
-    example: ClassVar[Schema]  # the columns of simulated data
-    example_rows: ClassVar[int] = 30
-    example_sizes: ClassVar[tuple[int, ...]] = (10, 30, 100, 300, 1000)
-    example_replicates: ClassVar[tuple[int, int]] = (100, 20)  # of modes, and of posteriors
-    # The variables whose first axis is a mixture's components. The first gives their order.
-    exchangeable: ClassVar[tuple[str, ...]] = ()
-    restarts: ClassVar[int] = 0  # searches from `random_start`, if there are several hills
+    build: Any
+    name: str = "model"
+    title: str = "Your model"
+    family: Family = "own"  # which picture a report draws
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
-    schema: Schema = field(default=Schema(""), repr=False, kw_only=True)
+    # The data. With `columns`, they are checked `Rows`, which the model reads through the
+    # `pm.Data` named x and y. Without, they are a DataFrame.
+    columns: Needs | Hook | None = None
+    declared: Mapping[str, Setting] = field(default_factory=dict)
+    check: Hook | None = None  # raises an InputError if a table does not suit the settings
+    default_priors: Hook | None = None  # the values of unset settings, from the data's scale
+    compress: Hook | None = None  # fewer, weighted rows with exactly the same likelihood
+    example: Example | None = None
 
-    @abstractmethod
-    def model(self, rows: Rows) -> "pm.Model":
-        """The PyMC model. It reads the rows only through `pm.Data` named "x" and "y"."""
+    # The model's variables.
+    potentials: Mapping[str, str] = field(default_factory=dict)  # "prior" or "likelihood"
+    predict: str | None = None  # a Deterministic with an entry for each row
+    evidence: str | None = None  # another: a new row's log density, if it says which draws fit
+    exchangeable: tuple[str, ...] = ()  # first axes run over components; the first orders them
+    unidentified: tuple[str, ...] = ()  # many of their values give the same predictions
+    order: tuple[str, ...] = ()  # these lead the table
+    inverses: Mapping[str, tuple[str, Hook]] = field(default_factory=dict)  # derived to free
 
-    @abstractmethod
-    def needs(self) -> Needs:
-        """What to read from a table."""
+    # The textbook's answers: see `solutions`.
+    mle: Hook | None = None
+    map: Hook | None = None
+    posterior: Hook | None = None
+    why_no_mle: Hook | None = None  # a Verdict, if a flaw in the data rules out a unique MLE
+    exact_prediction: Hook | None = None  # of (data, new rows), under the exact posterior
 
-    @abstractmethod
-    def variables(self) -> list[Variable]:
-        """The model's free variables and deterministics."""
-
-    @abstractmethod
-    def priors(self) -> list[str]:
-        """One line for each prior, with the values in use."""
-
-    @abstractmethod
-    def example_truth(self) -> Parameters:
-        """The parameters to simulate from unless others are given."""
-
-    @abstractmethod
-    def simulate(self, p: Parameters, x: Array, rng: np.random.Generator) -> Rows:
-        """One row for each row of `x`, which holds the predictors if the lesson has any."""
-
-    @abstractmethod
-    def log_density(self, p: Parameters, rows: Rows) -> Array:
-        """The textbook log-likelihood of each row: (..., rows)."""
-
-    def with_priors(self, rows: Rows | None) -> Self:
-        """The lesson with unset priors scaled to `rows`, or fixed if it simulates (None)."""
-        return self
-
-    def predictors(self, n: int, rng: np.random.Generator) -> Array:
-        """The `x` to simulate from."""
-        return rng.standard_normal((n, len(self.schema.columns)))
-
-    def check(self, rows: Rows) -> None:  # noqa: B027
-        """Raise an InputError if a whole table does not suit the settings."""
-
-    def derive(self, p: Parameters) -> Parameters:
-        """`p` with its derived variables."""
-        return p
-
-    def underive(self, given: dict[str, Array]) -> dict[str, Array]:
-        """Labelled values, with any that were given in a derived form put in their free one."""
-        return given
-
-    def outside_support(self, p: Parameters) -> str | None:
-        """The rule that `p` breaks, if any. Simplexes and covariances are checked elsewhere."""
-        return None
-
-    def compress(self, rows: Rows) -> Rows:
-        """Fewer, weighted rows with exactly the same likelihood."""
-        return rows
-
-    def textbook_mode(self, rows: Rows, prior: bool) -> Solution | None:
-        """The reference MAP, or without `prior` the reference MLE, from compressed rows."""
-        return None
-
-    def textbook_posterior(self, rows: Rows) -> ExactPosterior | None:
-        return None
-
-    def why_no_mle(self, rows: Rows) -> Verdict | None:
-        """A flaw in the data that rules out a unique MLE. Asked only when a fit looks suspect."""
-        return None
-
-    def random_start(self, rows: Rows, rng: np.random.Generator) -> Parameters:
-        """Where to start one of several searches."""
-        raise NotImplementedError
-
-    def conflict_start(self, rows: Rows) -> Parameters | None:
-        """A start that heeds only the prior, where it may give the posterior a second hill."""
-        return None
-
-    def outputs(self) -> tuple[Any, ...]:
-        """Names for the last axis of `predict`. Empty if there is nothing to predict."""
-        return ()
-
-    def predict(self, p: Parameters, rows: Rows) -> Array:
-        """The mean response, or each class's or component's chance: (..., rows, outputs)."""
-        raise NotImplementedError
-
-    def average(self, p: Parameters, rows: Rows) -> Array:
-        """`predict` averaged over the draws on the first axis of `p`."""
-        return np.asarray(self.predict(p, rows).mean(axis=0))
-
-    def textbook_predictive(self, fitted: Rows, rows: Rows) -> Array | None:
-        """`predict` averaged over the exact posterior given `fitted`, where that has a formula."""
-        return None
+    # The search.
+    single_peaked: bool | Hook = False  # whether any verified maximum is the only one
+    starts: Hook | None = None  # of (data, generator): points to search from
+    restarts: int = 2  # how many of them
 
     def __post_init__(self) -> None:
-        for entry in fields(self):
-            value = getattr(self, entry.name)
-            if "check" in entry.metadata and not (value is None and entry.default is None):
-                object.__setattr__(self, entry.name, entry.metadata["check"](entry.name, value))
+        if not isinstance(self.potentials, Mapping):
+            raise InputError('potentials must map names to "prior" or "likelihood".')
+        for role in self.potentials.values():
+            if role not in ROLES:
+                raise unknown("role for a Potential", role, ROLES)
+
+    def __repr__(self) -> str:
+        settings = "".join(f", {name}={value!r}" for name, value in self.settings.items())
+        return f"lesson({self.name!r}{settings})"
 
     @property
-    def settings(self) -> dict[str, Any]:
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "schema"}
-
-    @cached_property
-    def layout(self) -> Layout:
-        return Layout(tuple(self.variables()))
+    def takes_data(self) -> bool:
+        return not hasattr(self.build, "free_RVs") and bool(parameters_of(self.build))
 
     @property
-    def coords(self) -> dict[str, tuple[str, ...]]:
-        """The PyMC model's `coords`."""
-        return {d: c for v in self.layout.variables for d, c in zip(v.dims, v.coords, strict=True)}
+    def likelihood_potentials(self) -> list[str]:
+        return [name for name, role in self.potentials.items() if role == "likelihood"]
 
-    def unless_set(self, **defaults: Any) -> Self:
+    def with_settings(self, given: Mapping[str, Any]) -> Self:
+        """The lesson with `given` in place of its own settings, or of their defaults."""
+        if self.columns is None:
+            return replace(self, settings=self._with_own_settings(given))
+        settings = {name: setting.default for name, setting in self.declared.items()}
+        settings |= self.settings
+        for name, value in given.items():
+            if name not in self.declared:
+                raise unknown(f"setting of {self.name} named", name, self.declared)
+            settings[name] = self.declared[name].checked(name, value)
+        return replace(self, settings=settings)
+
+    def unless_set(self, defaults: Mapping[str, Any]) -> Self:
         """The lesson with `defaults` in place of the settings that are None."""
-        unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
-        return replace(self, **unset)
+        unset = {name: value for name, value in defaults.items() if self.settings[name] is None}
+        return self.with_settings(unset)
 
-    def by_column(self, name: str) -> Array:
-        """A setting as one number for each column."""
-        value, columns = np.asarray(getattr(self, name), dtype=float), self.schema.columns
-        if value.ndim and len(value) != len(columns):
-            raise InputError(
-                f"{name} has {len(value)} values, for {len(columns)} columns: {', '.join(columns)}."
-            )
-        return np.full(len(columns), value)
+    def _with_own_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """A user's settings are the arguments of their function, after the data."""
+        arguments = list(parameters_of(self.build).values())[1:] if self.takes_data else []
+        named = [a for a in arguments if a.kind not in (a.VAR_KEYWORD, a.VAR_POSITIONAL)]
+        takes_any = any(argument.kind == argument.VAR_KEYWORD for argument in arguments)
+        for name in given:
+            if not takes_any and name not in [argument.name for argument in named]:
+                known = [*(argument.name for argument in named), *DECLARATIONS]
+                raise unknown(f"setting of {self.name} named", name, known)
+        defaults = {a.name: a.default for a in named if a.default is not a.empty}
+        return {**defaults, **self.settings, **given}
+
+
+# What `pp.lesson` takes for a user's lesson, beside the settings of its function.
+DECLARATIONS = ("potentials", "predict", "exchangeable", "mle", "map", "posterior")
+
+
+def call(hook: Any, settings: Mapping[str, Any], *arguments: Any) -> Any:
+    """`hook(*arguments)`, with the settings that it names. A plain value stands for itself."""
+    if not callable(hook):
+        return hook
+    wanted = list(parameters_of(hook).values())[len(arguments) :]
+    if any(parameter.kind == parameter.VAR_KEYWORD for parameter in wanted):
+        return hook(*arguments, **settings)
+    for parameter in wanted:
+        required = parameter.default is parameter.empty
+        if required and parameter.kind != parameter.VAR_POSITIONAL:
+            if parameter.name not in settings:
+                name = getattr(hook, "__name__", "The function")
+                raise InputError(f"{name} needs the setting {parameter.name!r}.")
+    return hook(*arguments, **{p.name: settings[p.name] for p in wanted if p.name in settings})
+
+
+@lru_cache(maxsize=256)
+def parameters_of(function: Hook) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function).parameters
+
+
+def source_of(function: Any) -> str:
+    """Empty for a model object, or for a function that was typed at the prompt."""
+    try:
+        return textwrap.dedent(inspect.getsource(function))
+    except (OSError, TypeError):
+        return ""

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pointpost.common.errors import InputError, real_number, unknown
-from pointpost.core.layout import Layout, Parameters, Variable
-from pointpost.tables.rows import Array
+from pointpost.common.arrays import Array, Parameters
+from pointpost.common.errors import InputError, real_number
+from pointpost.core.layout import Layout, Variable
 
 type Point = Mapping[str, float] | pd.Series
 ROUNDING = 1e-6  # typed or printed values may miss a constraint by this much
@@ -34,14 +34,9 @@ def read_points(
     One half of a symmetric matrix is enough, and so are all weights but one. Other gaps are
     filled from `defaults`, or refused. Values of derived variables are not needed.
     """
-    position = {label.replace(" ", ""): i for i, label in enumerate(layout.labels)}
-    exact = {label: i for i, label in enumerate(layout.labels)}
     flat = np.full((max(map(len, given.values()), default=1), layout.size), np.nan)
     for label, values in given.items():
-        where = exact.get(label, position.get(label.replace(" ", "")))
-        if where is None:
-            raise unknown("parameter", label, layout.labels)
-        flat[:, where] = values
+        flat[:, layout.position(label)] = values
     parts = layout.split(flat)
     return {
         v.name: _complete(what, v, parts[v.name], (defaults or {}).get(v.name))

@@ -1,68 +1,78 @@
-"""A model together with its checked data: what every estimator is given."""
+"""A lesson together with one data set."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 
+from pointpost import tables
 from pointpost.common import seeds
+from pointpost.common.arrays import Array, Parameters
 from pointpost.common.errors import InputError
+from pointpost.common.machine import exclusively
+from pointpost.core import building, labels, mixtures, obstacles, predictions, simulation
+from pointpost.core.building import Table
 from pointpost.core.components import Components
 from pointpost.core.derivatives import natural_derivatives
-from pointpost.core.fit import Verdict
-from pointpost.core.layout import Layout, Parameters
-from pointpost.core.points import Point, labelled, read_points, single
-from pointpost.core.solutions import ExactPosterior, Solution
-from pointpost.tables.rows import Array, Schema
+from pointpost.core.layout import Layout
+from pointpost.core.lesson import Hook, Lesson, source_of
+from pointpost.core.points import Point, labelled, read_points, several, single
+from pointpost.core.template import Template
+from pointpost.engine.compile.bound import BLOCK_ROWS, BoundModel
+from pointpost.engine.compile.cost import gradient_cost
+from pointpost.engine.compile.density import Density
+from pointpost.tables.rows import Rows, Schema
 
-if TYPE_CHECKING:
-    import pymc as pm
-
-    from pointpost.core.records import Family
-    from pointpost.engine.compile.density import Density
-    from pointpost.engine.compile.graph import ModelGraph
-
-LARGE_ROWS = 50_000
+AGREEING = 1e-4  # a derived value and its free one were typed with at least these digits
 
 
-@dataclass(frozen=True)
-class Description:
-    """What a page says about a model."""
-
-    name: str
-    title: str
-    family: "Family"
-    settings: dict[str, Any]
-    priors: tuple[str, ...]
-    notes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Problem(ABC):
+@dataclass(frozen=True, eq=False, repr=False)
+class Problem:
     """A model and its data. Points are mappings from the table's parameter labels to numbers."""
 
+    template: Template
+    design: Table  # the template's table, or rows of it
+    simulated: list[Array] | None = None  # stand in for the design's observed values
     true_parameters: Parameters | None = None
     key: tuple[int | str, ...] = (0,)  # the seed, and in a study which data set this is
-    in_study: bool = False  # one of many: no `find_MAP` search, fewer restarts, one thread
-    _memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
+    pivot: Array | None = None  # a point in `layout` that components are numbered like
 
     @property
-    @abstractmethod
     def data(self) -> pd.DataFrame:
         """The data as the model sees it."""
+        if isinstance(self.table, Rows):
+            assert self.template.needs is not None
+            return tables.to_frame(self.schema, self.table, self.template.needs)
+        names = [rv.name for rv in self.bound.graph.model.observed_RVs]
+        observed = {
+            n: pd.Series(np.ravel(v)) for n, v in zip(names, self.bound.observed, strict=True)
+        }
+        if self.table is None:
+            return pd.DataFrame(observed)
+        frame = self.table.reset_index(drop=True)
+        if not self.table_is_whole:
+            frame = frame.assign(**{f"simulated {n}": values for n, values in observed.items()})
+        return frame
 
-    @property
-    @abstractmethod
-    def model(self) -> "pm.Model":
+    @cached_property
+    def model(self) -> pm.Model:
         """The PyMC model, holding all the data."""
+        with exclusively():
+            if self.table_is_whole:
+                return building.build(self.lesson, self.table, self.template.settings)
+            model = building.build(self.lesson, self.design, self.template.settings)
+            return pm.observe(
+                model, dict(zip(model.observed_RVs, self.bound.observed, strict=True))
+            )
 
     @property
-    @abstractmethod
     def source(self) -> str:
         """The text of the model."""
+        return source_of(self.lesson.build) or str(self.bound.graph.model.str_repr())
 
     @property
     def truth(self) -> dict[str, float] | None:
@@ -72,211 +82,234 @@ class Problem(ABC):
         flat = self.flatten(self.true_parameters)
         return dict(zip(self.layout.labels, flat.tolist(), strict=True))
 
+    @exclusively()
     def log_likelihood(self, at: Point | pd.DataFrame) -> Any:
         """log p(data | at), all constants included. An array for a DataFrame of points."""
-        self._insist(self.obstacle(prior=False, potentials_only=True))
+        obstacles.insist_on_likelihood(self)
         return self._evaluate(self.likelihood, at)
 
+    @exclusively()
     def log_prior(self, at: Point | pd.DataFrame) -> Any:
         """log p(at), as a density of the model's free variables on their natural scale."""
-        self._insist(self.obstacle(prior=False, potentials_only=True))
+        obstacles.insist_on_likelihood(self)
         return self._evaluate(self.likelihood.of(likelihood=False, prior=True), at)
 
+    @exclusively()
     def derivatives(self, at: Point) -> tuple[pd.Series, pd.DataFrame]:
         """The gradient and Hessian of the log-likelihood, on the natural scale.
 
         Entries fixed by the others (a last weight, a matrix's lower half) are left out.
         """
-        self._insist(self.obstacle(prior=False, potentials_only=True))
-        return natural_derivatives(self.graph, self.likelihood, self.layout, self.read("at", at))
+        obstacles.insist_on_likelihood(self)
+        return natural_derivatives(self.bound, self.likelihood, self.layout, self.read("at", at))
 
+    @exclusively()
     def predict(self, new_data: Any, at: Point) -> Any:
-        """The mean response, or each class's or component's probability, with `at` plugged in."""
-        raise InputError("Only a lesson with a response or with components can predict.")
+        """The lesson's prediction for new rows, with `at` plugged in."""
+        new = predictions.new_rows(self, new_data, tables.Reading())
+        return new.labelled(new.each(several(self.read("at", at)))[0])
 
-    # What estimators and studies use.
-
-    @abstractmethod
-    def __len__(self) -> int: ...
+    # The model and its data.
 
     @property
-    @abstractmethod
-    def schema(self) -> Schema: ...
+    def lesson(self) -> Lesson:
+        return self.template.lesson
 
     @property
-    @abstractmethod
-    def layout(self) -> Layout: ...
+    def schema(self) -> Schema:
+        return self.template.schema
+
+    @cached_property
+    def table(self) -> Table:
+        """The design, with any simulated values in their columns."""
+        if self.simulated is None or self.design is None:
+            return self.design
+        return self.template.filled(self.design, self.simulated)
 
     @property
-    @abstractmethod
-    def graph(self) -> "ModelGraph": ...
+    def table_is_whole(self) -> bool:
+        """False if simulated values have no column, as when the model observes its logarithm."""
+        return self.simulated is None or all(self.template.observed_columns)
+
+    @cached_property
+    def bound(self) -> BoundModel:
+        if self.simulated is None:
+            return self.design_model
+        return self.design_model.with_observed(self.simulated)
+
+    @cached_property
+    def design_model(self) -> BoundModel:
+        return self.template.bind(self.design)
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The template's, unless the function made other variables for these rows."""
+        if isinstance(self.design, Rows) or self.bound.compiler is self.template.bound.compiler:
+            return self.template.layout
+        return labels.layout_of(self.lesson, self.bound, len(self), like=self.template.layout)
+
+    @cached_property
+    def components(self) -> Components | None:
+        if self.layout is self.template.layout or self.layout == self.template.layout:
+            return self.template.components
+        return mixtures.components_of(self.lesson, self.bound, self.layout)
 
     @property
-    @abstractmethod
-    def likelihood(self) -> "Density":
+    def is_mixture(self) -> bool:
+        return bool(self.components or mixtures.mixtures_in(self.template.bound.graph.model))
+
+    @cached_property
+    def compressed(self) -> Any:
+        """The data as the lesson's own functions take them."""
+        if not isinstance(self.table, Rows):
+            return self.data
+        if self.lesson.compress is None:
+            return self.table
+        return self.template.call(self.lesson.compress, self.table)
+
+    @cached_property
+    def working_model(self) -> tuple[BoundModel, Array | None]:
+        """The model on as few rows as have its likelihood, and those rows' weights."""
+        if isinstance(self.table, Rows):
+            return self.template.bind(self.compressed), self.compressed.weight
+        return self.bound, None
+
+    @cached_property
+    def likelihood(self) -> Density:
         """Compiled on first use. `likelihood.of(prior=True)` adds the prior."""
+        bound, weights = self.working_model
+        return bound.density(weights, in_blocks=bound.rows > BLOCK_ROWS and self.rows_independent)
 
-    @abstractmethod
-    def describe(self) -> Description: ...
+    @property
+    def rows_independent(self) -> bool:
+        """Whether any of the rows can be taken from `bound` without building another model."""
+        return self.bound.compiler is self.template.bound.compiler and self.template.independent
 
-    @abstractmethod
-    def fingerprint(self) -> list[Any]:
-        """Arrays and text that differ between any two problems with different answers."""
+    @cached_property
+    def gradient_cost(self) -> float:
+        """About how many seconds a gradient takes. It is counted, so it never varies."""
+        bound = self.working_model[0]
+        return gradient_cost(bound, can_take=bound.rows > BLOCK_ROWS and self.rows_independent)
 
-    @abstractmethod
-    def obstacle(self, prior: bool, potentials_only: bool = False) -> Verdict | None:
-        """Why the PyMC estimators cannot use the posterior or, without `prior`, the likelihood."""
+    def uncompiled_log_likelihood(self, x: Array) -> float:
+        """At one unconstrained point, for the references, which never wait for a compiler."""
+        bound, weights = self.working_model
+        terms = bound.likelihood_terms(x)
+        return float(sum(np.sum(term if weights is None else term * weights) for term in terms))
 
-    @abstractmethod
-    def flatten(self, parameters: Parameters) -> Array:
-        """The free variables at one point as a vector in `layout`, derived ones included."""
+    def call(self, hook: Hook | Any, *arguments: Any) -> Any:
+        """One of the lesson's functions, on these data."""
+        if not callable(hook):
+            return hook
+        return self.template.call(hook, self.compressed, *arguments)
 
-    @abstractmethod
-    def expand(self, points: Array) -> Array:
-        """Unconstrained points (m, graph size) as vectors (m, layout.size)."""
+    def __len__(self) -> int:
+        if self.design is not None:
+            return len(self.design)
+        return sum(len(np.atleast_1d(values)) for values in self.bound.observed)
 
-    @abstractmethod
-    def starts(self) -> list[Array]:
-        """Unconstrained points to search from."""
+    def __repr__(self) -> str:
+        return f"Problem({self.lesson.name}, {len(self):,} rows of {self.schema.source})"
 
-    @abstractmethod
+    def __getstate__(self) -> dict[str, Any]:
+        """Compiled code stays in its process."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    # Other data sets.
+
     def take(self, index: Array | slice, *key: int | str) -> Self:
         """The same model and prior on some of the rows, as one data set of a study."""
+        if isinstance(self.design, pd.DataFrame):
+            design = self.design.iloc[index]
+        else:
+            assert self.design is not None
+            design = self.design.take(index)
+        part = replace(self, design=design, simulated=None, key=(*self.key, *key))
+        if self.simulated is None:
+            return part
+        if all(np.shape(values)[:1] == (len(self),) for values in self.simulated):
+            return replace(part, simulated=[values[index] for values in self.simulated])
+        return part._redrawn(part.rng("data"))  # the model groups or lags its rows
 
-    @abstractmethod
     def simulate(self, truth: Parameters, n: int, *key: int | str) -> Self:
         """The same model and prior on n rows drawn from `truth`."""
+        rng = self.rng(*key, "data")
+        design = simulation.design(self.template, n, rng)
+        fresh = replace(
+            self, design=design, simulated=None, true_parameters=truth, key=(*self.key, *key)
+        )
+        return fresh._redrawn(rng)
 
-    @abstractmethod
-    def replicate(self, parameters: Parameters, rng: np.random.Generator) -> dict[str, Array]:
-        """The observed columns drawn afresh, for the rows of `observed`."""
+    def numbered_like(self, pivot: Array | None) -> Self:
+        """The same, with a mixture's components to be numbered like those of `pivot`."""
+        return self._sharing_model(replace(self, pivot=pivot))
 
-    @abstractmethod
-    def observed(self) -> dict[str, Array]:
-        """The observed columns of the rows used in pointwise checks."""
+    def rng(self, *purpose: int | str) -> np.random.Generator:
+        return seeds.generator(*self.key, *purpose)
 
-    @abstractmethod
-    def by_row(self, draws: Array, observed: dict[str, Array] | None = None) -> Array:
-        """The log-likelihood (draws, rows) of those rows, or of a replicate of them."""
+    # Points.
 
-    @property
-    @abstractmethod
-    def pointwise_rows(self) -> int:
-        """How many rows `by_row` gives. 0 where the likelihood cannot be split by row."""
+    def expand(self, points: Array) -> Array:
+        """Unconstrained points (m, size) as vectors (m, layout.size)."""
+        return self.layout.join(self._for_points.natural(points, list(self.layout.slices)))
 
-    @abstractmethod
-    def offers(self, estimator: str) -> bool:
-        """Whether an estimator belongs among the defaults. A reference may not exist."""
+    def unconstrained(self, flat: Array) -> Array:
+        """The reverse. A point on an edge comes just inside it."""
+        return self._for_points.inside(self.layout.split(flat))
 
-    @property
-    def is_blank(self) -> bool:
-        """Whether this only stands for data sets that are yet to be simulated."""
-        return False
+    def flatten(self, point: Mapping[str, Array]) -> Array:
+        """The free variables at one point as a vector in `layout`, derived ones included."""
+        return np.asarray(self.flatten_many(several(dict(point)))[0])
 
-    @property
-    def is_large(self) -> bool:
-        """Whether a gradient takes milliseconds, so that defaults should spend fewer of them."""
-        return len(self) > LARGE_ROWS
+    def flatten_many(self, points: Mapping[str, Array]) -> Array:
+        derived = [variable.name for variable in self.layout.variables if variable.derived]
+        more = self._for_points.derived(points, derived) if derived else {}
+        return self.layout.join({**points, **more})
 
-    @property
-    def can_resize(self) -> bool:
-        return True
+    def rederived(self, flat: Array) -> Array:
+        """Vectors (m, layout.size) with their derived entries worked out again."""
+        return self.flatten_many(self.layout.split(flat)) if self.layout.derived.any() else flat
 
-    @property
-    def can_simulate(self) -> bool:
-        return True
-
-    @property
-    def usual_replicates(self) -> tuple[int, int]:
-        """For modes and for posteriors, so that a default study takes seconds."""
-        return 40, 10
-
-    def why_no_prior_draws(self) -> str | None:
-        return None
-
-    def draw_prior(self, rng: np.random.Generator) -> Parameters:
-        return self.graph.draw_prior(rng)
-
-    def flatten_many(self, parameters: Parameters) -> Array:
-        return self.flatten(parameters)
-
-    def study_notes(self, n: int) -> list[str]:
-        """What a study of data sets as small as n should say about this model."""
-        return []
-
-    @property
-    def components(self) -> Components | None:
-        return None
-
-    @property
-    def interior_only(self) -> bool:
-        """Whether the likelihood is known to have spikes, so that its best local maximum counts."""
-        return False
-
-    @property
-    def symmetric(self) -> bool:
-        """Whether renumbering components or units gives copies of every maximum."""
-        return self.interior_only
-
-    @property
-    def single_peaked(self) -> bool:
-        """Whether any verified maximum is known to be the only one."""
-        return False
-
-    def conflict_start(self) -> Array | None:
-        """An unconstrained start on the prior's side, if prior and data may each make a hill."""
-        return None
-
-    def pilot(self) -> Self | None:
-        """A cheaper problem with nearly the same answer, if this one is large."""
-        return None
-
-    def textbook_mode(self, prior: bool) -> Solution | None:
-        return None
-
-    def textbook_likelihood(self, parameters: Parameters) -> float | None:
-        return None
-
-    def textbook_posterior(self) -> ExactPosterior | None:
-        return None
-
-    def why_no_mle(self) -> Verdict | None:
-        return None
+    def in_ascending_order(self, flat: Array) -> Array:
+        """Vectors (m, layout.size), each with its own components sorted."""
+        if self.components is None:
+            return flat
+        return self.rederived(np.take_along_axis(flat, self.components.ascending(flat), axis=1))
 
     def read(self, what: str, point: Any, defaults: Parameters | None = None) -> Parameters:
         """One checked point."""
         return single(self.read_many(what, point, defaults))
 
-    def read_start(self, point: Any) -> Parameters:
-        return self.read("start", point)
-
     def read_many(self, what: str, points: Any, defaults: Parameters | None = None) -> Parameters:
-        return read_points(what, labelled(what, points), self.layout, defaults)
+        given = labelled(what, points)
+        for derived, (free, inverse) in self.lesson.inverses.items():
+            if derived in given:
+                implied = inverse(given[derived])
+                if not np.allclose(given.setdefault(free, implied), implied, rtol=AGREEING, atol=0):
+                    raise InputError(f"{derived} and {free} disagree. Give one of them.")
+        parameters = read_points(what, given, self.layout, defaults)
+        bound = self._for_points
+        parts = bound.space.split(bound.unconstrained(parameters))
+        for name, part in zip(bound.graph.names, parts, strict=True):
+            if np.isnan(part).any() and bound.space.kinds[name] != "simplex":
+                raise InputError(f"In {what}, {name} is outside its support.")
+        return parameters
 
-    def rng(self, *purpose: int | str) -> np.random.Generator:
-        return seeds.generator(*self.key, *purpose)
+    @property
+    def _for_points(self) -> BoundModel:
+        """Where rows are declared, no parameter depends on them, and a study saves binding them."""
+        return self.template.bound if isinstance(self.design, Rows) else self.bound
 
-    def once[T](self, name: Hashable, compute: Callable[[], T]) -> T:
-        """`compute()`, remembered so that estimators can share their work."""
-        if name not in self._memo:
-            self._memo[name] = compute()
-        result: T = self._memo[name]
-        return result
+    def _redrawn(self, rng: np.random.Generator) -> Self:
+        assert self.true_parameters is not None
+        simulated = simulation.observed(self, self.true_parameters, rng)
+        return self._sharing_model(replace(self, simulated=simulated))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_memo": {}}  # compiled code stays in its process
+    def _sharing_model(self, other: Self) -> Self:
+        """Of the same design, whose model may have taken a call of the user's function."""
+        vars(other)["design_model"] = self.design_model
+        return other
 
-    def __repr__(self) -> str:
-        return f"Problem({self.describe().name}, {len(self):,} rows of {self.schema.source})"
-
-    def _evaluate(self, density: "Density", at: Point | pd.DataFrame) -> Any:
-        x = self.graph.unconstrained(self.read_many("at", at))
-        values = density.many(x)[0].copy()
-        edge = np.isnan(values)  # 0 log 0, at the edge of a support: take its limit
-        values[edge] = density.many(np.nan_to_num(x[edge], posinf=700, neginf=-700))[0]
+    def _evaluate(self, density: Density, at: Point | pd.DataFrame) -> Any:
+        values = density.many(self._for_points.inside(self.read_many("at", at)))[0].copy()
         return values if isinstance(at, pd.DataFrame) else float(values[0])
-
-    @staticmethod
-    def _insist(obstacle: Verdict | None) -> None:
-        if obstacle:
-            raise InputError(obstacle.reason)

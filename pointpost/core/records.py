@@ -8,9 +8,10 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from pointpost.common.arrays import Array
 from pointpost.core.fit import Fit
 from pointpost.core.layout import Layout
-from pointpost.tables.rows import Array, Rows, Schema
+from pointpost.tables.rows import Rows, Schema
 
 type Family = Literal["sample", "regression", "classifier", "gaussian", "mixture", "own"]
 

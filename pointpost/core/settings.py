@@ -1,36 +1,52 @@
-"""Fields for a lesson's settings, each with the check that its values must pass."""
+"""Declaring a lesson's settings, each with the check that its values must pass."""
 
 import math
 from collections.abc import Callable
-from dataclasses import field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError, real_number, unknown, whole_number
 
-
-def setting(default: Any, check: Callable[[str, Any], Any]) -> Any:
-    """A field whose values go through `check(name, value)`. None means "follow the data"."""
-    return field(default=default, metadata={"check": check})
+type Columns = tuple[str, ...]
 
 
-def real(default: float | None = None, *, above: float = -math.inf, each: bool = False) -> Any:
-    """A number. With `each`, one for every column is allowed too."""
+@dataclass(frozen=True)
+class Setting:
+    """A `default` of None means "follow the data".
+
+    A setting with `as_array(name, value, columns)` is a number of the model, and can change
+    without compiling it again. Any other shapes the model itself.
+    """
+
+    default: Any
+    check: Callable[[str, Any], Any]
+    as_array: Callable[[str, Any, Columns], Array] | None = None
+
+    def checked(self, name: str, value: Any) -> Any:
+        if value is None and self.default is None:
+            return None
+        return self.check(name, value)
+
+
+def real(default: float | None = None, *, above: float = -math.inf, each: bool = False) -> Setting:
+    """A number. With `each`, the model gets one for every column, and the user may give as many."""
 
     def check(name: str, value: Any) -> float | tuple[float, ...]:
         if each and np.ndim(value) == 1:
             return tuple(real_number(name, entry, above) for entry in value)
         return real_number(name, value, above)
 
-    return setting(default, check)
+    return Setting(default, check, by_column if each else as_it_is)
 
 
-def positive(default: float | None = None, *, each: bool = False) -> Any:
+def positive(default: float | None = None, *, each: bool = False) -> Setting:
     return real(default, above=0, each=each)
 
 
-def at_least_one(default: float) -> Any:
+def at_least_one(default: float) -> Setting:
     """A prior count. Below 1 the density is infinite at an edge, and there would be no MAP."""
 
     def check(name: str, value: Any) -> float:
@@ -38,32 +54,32 @@ def at_least_one(default: float) -> Any:
             raise InputError(f"{name} must be at least 1 for the MAP to exist, not {value:g}.")
         return float(value)
 
-    return setting(default, check)
+    return Setting(default, check, as_it_is)
 
 
-def count(default: int, most: int, least: int = 1) -> Any:
-    return setting(default, lambda name, value: whole_number(name, value, least, most))
+def count(default: int, most: int) -> Setting:
+    return Setting(default, lambda name, value: whole_number(name, value, most=most))
 
 
-def flag(default: bool) -> Any:
+def flag(default: bool) -> Setting:
     def check(name: str, value: Any) -> bool:
         if not isinstance(value, bool | np.bool_):
             raise InputError(f"{name} must be true or false, not {value!r}.")
         return bool(value)
 
-    return setting(default, check)
+    return Setting(default, check)
 
 
-def choice(default: str, *others: str) -> Any:
+def choice(default: str, *others: str) -> Setting:
     def check(name: str, value: Any) -> str:
         if value not in (default, *others):
             raise unknown(name, value, (default, *others))
         return str(value)
 
-    return setting(default, check)
+    return Setting(default, check)
 
 
-def matrix() -> Any:
+def matrix(as_array: Callable[[str, Any, Columns], Array]) -> Setting:
     """A number, a list of numbers, or a list of such lists."""
 
     def check(name: str, value: Any) -> Any:
@@ -74,4 +90,16 @@ def matrix() -> Any:
             return entries
         return real_number(name, value)
 
-    return setting(None, check)
+    return Setting(None, check, as_array)
+
+
+def as_it_is(name: str, value: Any, columns: Columns) -> Any:
+    return np.float64(value)
+
+
+def by_column(name: str, value: Any, columns: Columns) -> Array:
+    if np.ndim(value) and len(value) != len(columns):
+        raise InputError(
+            f"{name} has {len(value)} values, for {len(columns)} columns: {', '.join(columns)}."
+        )
+    return np.full(len(columns), value, dtype=float)

@@ -1,27 +1,29 @@
 """How a lesson describes its textbook solution to the reference estimators.
 
-None of this involves PyMC: the references are the independent check on it.
+Its `mle` and `map` return labelled values, or a `Solution`. Its `posterior` returns a SciPy
+distribution for each label, or an `ExactPosterior`. None of this involves PyMC: the references
+are the independent check on it.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from pointpost.common.arrays import Array, Parameters
 from pointpost.core.fit import Verdict
-from pointpost.core.layout import Parameters
-from pointpost.tables.rows import Array, Rows
 
 SOLVED = Verdict("ok", "Computed from the textbook formula.")
 
 
 @dataclass(frozen=True)
 class ClosedForm:
-    """A mode that the lesson has worked out. `estimate` is None where there is none."""
+    """A mode that the lesson has worked out, by variable. `estimate` is None if there is none."""
 
-    estimate: Parameters | None
-    sd: Parameters | None = None
+    estimate: Mapping[str, Any] | None
+    sd: Mapping[str, Any] | None = None
     verdict: Verdict = SOLVED
     method: str = "closed form"
 
@@ -51,60 +53,55 @@ class L1Penalised:
     finish: Callable[[Array], tuple[Parameters, Parameters]]  # estimate and sd, given w
 
 
-class EMSteps(ABC):
-    """The E and M steps of a mixture of one exponential family.
+class MixtureSteps(ABC):
+    """What EM needs to know of one kind of component. The weights are the same for all kinds.
 
-    log(weight_k p_k(row)) = coefficients[k] · features(row) + a term free of the parameters.
-    The first feature is 1. The steps may work in units of their own: see `inward`.
+    For the MLE, the prior's counts are zero. Arrays have the components on their first axis.
     """
 
     @abstractmethod
-    def features(self, rows: Rows) -> Array:
-        """(features, rows)."""
+    def log_densities(self, p: Parameters) -> Array:
+        """log p(row | component): (components, rows). NaN if a component has collapsed."""
 
     @abstractmethod
-    def constant(self, rows: Rows) -> float:
-        """The part of the log-likelihood that no parameter enters."""
+    def m_step(self, responsibilities: Array) -> Parameters:
+        """The best components, with each row counted `responsibilities` (components, rows) times."""
 
     @abstractmethod
-    def coefficients(self, state: Parameters) -> Array:
-        """(components, features), with NaN if a component has collapsed."""
+    def log_prior(self, p: Parameters) -> float:
+        """Of the components, up to a constant."""
 
     @abstractmethod
-    def maximise(self, sums: Array) -> Parameters:
-        """The M step, from each component's responsibility-weighted sums of the features."""
+    def complete_errors(self, p: Parameters, responsibilities: Array) -> list[Parameters]:
+        """Independent changes in `p`, each of one standard error if the labels had been seen.
 
-    @abstractmethod
-    def log_prior(self, state: Parameters) -> float:
-        """Up to a constant. 0 for the MLE."""
+        Each has an entry for every component. A variable that it leaves out does not change.
+        """
 
-    def nudges(self, state: Parameters, sums: Array) -> Array:
-        """(components, features, features): changes in `sums`, each on its component's scale."""
-        return np.asarray(sums[:, None, :] * np.eye(sums.shape[1]))
-
-    def inward(self, parameters: Parameters) -> Parameters:
-        """Parameters in the data's units, as a state in the steps' own."""
-        return parameters
-
-    def outward(self, state: Parameters) -> Parameters:
-        return state
-
-    def on_edge(self, state: Parameters) -> Parameters | None:
-        """The state moved exactly to the edge of its support, if it has all but reached it."""
+    def on_edge(self, p: Parameters) -> Parameters | None:
+        """`p` moved exactly to the edge of its support, if it has all but reached it."""
         return None
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """A mixture for EM. Its weights are Dirichlet(`concentration`), or equal if that is None."""
+
+    steps: MixtureSteps
+    concentration: float | None
 
 
 @dataclass(frozen=True)
 class ExactPosterior:
     """A posterior that can be drawn from directly.
 
-    `marginals` holds, by variable, the exact mean, sd, lower and upper end: (4, *shape).
-    Entries that it leaves as NaN are summarised from the draws.
+    `marginals` holds distributions by label or by variable. Whatever they leave as NaN is
+    summarised from the draws. `draw(rng, count)` gives the free variables jointly.
     """
 
-    draw: Callable[[np.random.Generator, int], Parameters]
-    marginals: Parameters = field(default_factory=dict)
+    marginals: Mapping[str, Any]
+    draw: Callable[[np.random.Generator, int], Parameters] | None = None
     method: str = "closed form"
 
 
-type Solution = ClosedForm | Concave | L1Penalised | EMSteps
+type Solution = ClosedForm | Concave | L1Penalised | Mixture

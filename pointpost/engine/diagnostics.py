@@ -1,20 +1,27 @@
-"""R-hat, effective sample size and k-hat, for all parameters at once.
+"""R-hat and the effective sample size, for all parameters at once, and k-hat.
 
 These are the definitions of Vehtari et al. (2021, 2024), which ArviZ also follows. It takes one
 parameter at a time, which would cost a study more than its sampling.
 """
 
+import warnings
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
 import scipy.fft
-from scipy.special import ndtri
+from scipy.special import ndtri, softmax
+from scipy.stats import rankdata
 
-from pointpost.tables.rows import Array
+from pointpost.common.arrays import Array
 
 R_HAT = 1.01
 ENOUGH_DRAWS = 400
 K_HAT = 0.7
+LEAST_LOG_WEIGHT = -700.0  # beside the largest: exp can still follow
+EVEN = 1e-6  # log weights this close are equal but for rounding
+BOUNDED = 5.0  # the largest of a few distinct weights may be e⁵ times the others, and no harm done
+TIED = 0.005  # a share of the draws. Shorter runs of one value are only a sampler's rejections.
 
 
 def convergence(draws: Array) -> dict[str, float]:
@@ -24,13 +31,13 @@ def convergence(draws: Array) -> dict[str, float]:
     if not len(chains) or not np.isfinite(chains).all():
         return {"r_hat": np.nan, "ess": np.nan, "ess_tail": np.nan}
     scores, ordered = _normal_scores(chains)
-    low, median, high = (
-        ordered[:, int(q * (ordered.shape[1] - 1)), None, None] for q in (0.05, 0.5, 0.95)
-    )
+    low, high = (ordered[:, int(q * (ordered.shape[1] - 1)), None, None] for q in (0.05, 0.95))
+    middle = ordered.shape[1] // 2
+    median = ordered[:, middle - 1 : middle + 1].mean(axis=1)[:, None, None]
     folded = _normal_scores(np.abs(chains - median))[0]
     tails = np.concatenate([chains <= low, chains <= high]).astype(np.float32)
     return {
-        "r_hat": float(np.max([_r_hat(scores), _r_hat(folded)])),
+        "r_hat": float(np.fmax(_r_hat(scores), _r_hat(folded)).max()),
         "ess": float(_ess(scores).min()),
         "ess_tail": float(np.nanmin([*_ess(tails), np.inf])),
     }
@@ -44,33 +51,21 @@ def mean_ess(draws: Array) -> Array:
 
 
 def pareto_smooth(log_weights: Array) -> tuple[Array, float]:
-    """Normalised weights, their tail replaced by a fitted generalised Pareto, and its shape."""
-    weights = np.exp(log_weights - log_weights.max())
-    count = int(np.ceil(min(len(weights) / 5, 3 * len(weights) ** 0.5)))
-    order = np.argsort(weights)
-    cutoff, tail = weights[order[-count - 1]], order[-count:]
-    excess = weights[tail] - cutoff
-    if excess[-1] < 1e-6:  # even weights: the proposal is the posterior
-        return weights / weights.sum(), 0.0
-    if not excess[int(count / 4 + 0.5) - 1] > 0:
-        return np.nan_to_num(weights / weights.sum(), nan=1 / len(weights)), np.inf
-    shape, scale = _fit_pareto(excess)
-    quantiles = scale * np.expm1(-shape * np.log1p(-(np.arange(count) + 0.5) / count)) / shape
-    weights[tail] = np.minimum(cutoff + quantiles, 1)
-    return weights / weights.sum(), shape
+    """ArviZ's smoothed weights, normalised, and k-hat: the shape of their tail."""
+    from arviz_stats.base import array_stats
 
-
-def _fit_pareto(excess: Array) -> tuple[float, float]:
-    """Zhang and Stephens' (2009) estimate, with the shape drawn slightly towards 0.5."""
-    n = len(excess)
-    points = 30 + int(n**0.5)
-    grid = 1 - np.sqrt(points / (np.arange(1, points + 1) - 0.5))
-    grid = grid / (3 * excess[int(n / 4 + 0.5) - 1]) + 1 / excess[-1]
-    shapes = np.log1p(-grid[:, None] * excess).mean(axis=1)
-    fits = n * (np.log(-grid / shapes) - shapes - 1)
-    rate = np.average(grid, weights=np.exp(fits - fits.max()))
-    shape = np.log1p(-rate * excess).mean()
-    return float((n * shape + 5) / (n + 10)), float(-shape / rate)
+    if not np.isfinite(log_weights).any():
+        return np.full(len(log_weights), 1 / len(log_weights)), np.inf
+    log_weights = np.maximum(log_weights - log_weights.max(), LEAST_LOG_WEIGHT)
+    tail = np.sort(log_weights)[-int(min(len(log_weights) / 5, 3 * len(log_weights) ** 0.5)) :]
+    if tail[0] > -EVEN:  # bounded weights have no tail to fit
+        return softmax(log_weights), 0.0
+    with warnings.catch_warnings(action="ignore"), suppress(ValueError):  # the caller judges k-hat
+        smoothed, k_hat = array_stats.psislw(-log_weights)
+        if np.isfinite(k_hat + smoothed.sum()):
+            return softmax(smoothed), float(k_hat)
+    # The tail is too short to fit, or much of it is one value.
+    return softmax(log_weights), 0.0 if tail[0] > -BOUNDED else np.inf
 
 
 def _halves(draws: Array) -> Array:
@@ -81,12 +76,16 @@ def _halves(draws: Array) -> Array:
 
 
 def _normal_scores(chains: Array) -> tuple[Array, Array]:
-    """Each draw's rank as a normal quantile, and the draws in order."""
+    """Each draw's rank as a normal quantile, and the draws in order. Ties share their mean rank."""
     flat = chains.reshape(len(chains), -1)
     order = np.argsort(flat, axis=1) + np.arange(0, flat.size, flat.shape[1])[:, None]
     scores = np.empty(flat.size, dtype=np.float32)
     scores[order] = _quantiles(flat.shape[1])
-    return scores.reshape(chains.shape), flat.ravel()[order]
+    scores, ordered = scores.reshape(flat.shape), flat.ravel()[order]
+    run = max(1, int(TIED * flat.shape[1]))
+    for i in np.flatnonzero((ordered[:, run:] == ordered[:, :-run]).any(axis=1)):
+        scores[i] = ndtri((rankdata(flat[i]) - 3 / 8) / (flat.shape[1] + 1 / 4))
+    return scores.reshape(chains.shape), ordered
 
 
 @cache

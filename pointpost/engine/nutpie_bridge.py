@@ -5,9 +5,9 @@ import nutpie
 import pyarrow as pa
 from nutpie.compile_pymc import CompiledPyMCModel
 
+from pointpost.common.arrays import Array
 from pointpost.engine.compile import native
 from pointpost.engine.compile.density import Density
-from pointpost.tables.rows import Array
 
 
 def sample(
@@ -61,6 +61,8 @@ def sample(
     except KeyboardInterrupt:  # left to itself, nutpie would return half a run
         running.cancel()
         raise
+    finally:
+        density.route.raise_failure()
     z = [pa.array(chain.column("z")).flatten().to_numpy().reshape(-1, size) for chain in points]
     diverging = [chain.column("diverging").to_numpy() for chain in statistics]
     return np.array(z)[:, -draws:], np.array(diverging)[:, -draws:]

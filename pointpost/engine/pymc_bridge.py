@@ -1,22 +1,26 @@
-"""A compiled density dressed as a PyMC model, so that PyMC's own fitting routines can use it.
+"""Running PyMC's own fitting routines on a compiled density.
 
-They would otherwise compile the model again on every call, and read every row.
+They get a stand-in model around it. They would otherwise compile the real one again on every
+call, and read every row.
 """
 
+import warnings
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pytensor.compile.mode import Mode
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
 
+from pointpost.common.arrays import Array
 from pointpost.engine.compile.density import Density
+from pointpost.engine.compile.interpreter import in_python
 
-# The graph is a handful of operations around one call to compiled code.
-UNCOMPILED = Mode(linker="py", optimizer="merge")
+ADVI_RATE = 0.05  # in the density's own units
+UNIT_RHO = np.log(np.expm1(1))  # PyMC's sd is softplus(rho)
 
 
 class Compiled(Op):
@@ -44,6 +48,51 @@ class Compiled(Op):
         return model
 
 
-def uncompiled() -> Any:
-    """A context in which PyMC's helper functions run as Python."""
-    return pytensor.config.change_flags(mode=UNCOMPILED, cxx="")
+def find_map(density: Density, start: Array) -> Array | None:
+    """Where `pm.find_MAP` ends from `start`, without jitter. None if it refuses to begin."""
+    op = Compiled(density.size)
+    op.density = density
+    with in_python(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # its own opinion of its answer is not relied on
+        try:
+            point = pm.find_MAP(
+                model=op.model(),
+                initvals={"x": start},
+                jitter=False,
+                progressbar=False,
+                return_inferencedata=False,
+            )
+        except pm.exceptions.SamplingError:
+            return None
+    return np.asarray(point["x"])
+
+
+def mean_field(density: Density, steps: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """ADVI's means and sds. Its second half is averaged, to cancel the noise of single draws."""
+    op, step, initial, (mu, rho) = _advi(density.size)
+    op.density = density
+    for shared, value in initial.items():
+        fresh = isinstance(value, np.random.Generator)
+        shared.set_value(rng.spawn(1)[0] if fresh else value)
+    rho.set_value(np.full(density.size, UNIT_RHO))
+    kept = []
+    for i in range(steps):
+        step()
+        if 2 * i >= steps - 1:
+            kept.append([mu.get_value(), rho.get_value()])
+    mean, spread = np.mean(kept or [[mu.get_value(), rho.get_value()]], axis=0)
+    return mean, np.logaddexp(0, spread)
+
+
+@cache
+def _advi(size: int) -> tuple[Compiled, Any, dict[Any, Any], Any]:
+    op = Compiled(size)
+    with op.model(), in_python():
+        inference = pm.ADVI()
+        step = inference.objective.step_function(
+            obj_optimizer=pm.adam(learning_rate=ADVI_RATE),
+            score=True,  # without an output, every step would reuse one random draw
+            total_grad_norm_constraint=10.0 * size**0.5,
+            compile_kwargs={"mode": pytensor.compile.mode.Mode("py", "fast_compile")},
+        )
+    return op, step, {s: s.get_value() for s in step.get_shared()}, inference.approx.params

@@ -1,39 +1,106 @@
-"""The registry of estimators. Each is a function `(problem, *, options) -> Fit`."""
+"""The registry of estimators. Each is one file, with a function `(target, rng, *, options) -> Fit`.
+
+Importing this imports no estimator, so reports can read the traits without loading PyMC.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from inspect import signature
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Literal
 
 from pointpost.common.errors import InputError, real_number, unknown, whole_number
 from pointpost.core.fit import Fit
-from pointpost.core.problem import Problem
+
+if TYPE_CHECKING:
+    from pointpost.core.problem import Problem
+
+type Aim = Literal["mle", "map", "posterior"]
+type Look = tuple[str, Any, str]  # a colour, a line style and a marker
+
+DASHED, DOTTED, DASH_DOT = (0, (4, 1.6)), (0, (1, 1.4)), (0, (5, 1.4, 1, 1.4))
 
 
 @dataclass(frozen=True)
 class Entry:
-    """`place` is "module:function", within this package."""
+    """All an estimator's traits. Of those with one aim, a page shows the lowest `rank`."""
 
-    place: str
-    draws: bool = False
+    place: str  # "module:function", within this package
+    aims_at: Aim
+    rank: int
+    label: str
+    look: Look
+    reference: str | None = None  # what it is checked against. A reference has none itself.
+    exact: bool = True  # whether its `ok` is the answer itself, and not an approximation
     by_default: bool = True
+    replicates: int | None = None  # of a study, if a few show how it fares
+
+    @property
+    def draws(self) -> bool:
+        return self.aims_at == "posterior"
+
+    @property
+    def is_reference(self) -> bool:
+        return self.reference is None
 
 
+# The colours are Okabe and Ito's, which colour-blind readers can tell apart. A reference is a
+# darker, dotted shade of what it checks.
 REGISTRY = {
-    "mle": Entry("modes:mle"),
-    "map": Entry("modes:map_estimate"),
-    "find-map": Entry("modes:stock_find_map"),
-    "laplace": Entry("laplace:laplace", draws=True),
-    "nuts": Entry("nuts:nuts", draws=True),
-    "advi": Entry("advi:advi", draws=True, by_default=False),
-    "importance": Entry("importance:importance", draws=True, by_default=False),
-    "reference-mle": Entry("reference:mle"),
-    "reference-map": Entry("reference:map_estimate"),
-    "reference-posterior": Entry("reference:posterior", draws=True),
+    "mle": Entry("mle:mle", "mle", 0, "MLE", ("#D55E00", DASHED, "s"), "reference-mle"),
+    "map": Entry("map:map_estimate", "map", 0, "MAP", ("#0072B2", "solid", "D"), "reference-map"),
+    "find-map": Entry(
+        "find_map:stock_find_map",
+        "map",
+        rank=2,
+        label="stock find_MAP",
+        look=("#CC79A7", (0, (2, 1)), "X"),
+        reference="reference-map",
+        exact=False,
+        replicates=1,
+    ),
+    "laplace": Entry(
+        "laplace:laplace",
+        "posterior",
+        rank=3,
+        label="Laplace",
+        look=("#E69F00", DASH_DOT, "^"),
+        reference="reference-posterior",
+        exact=False,
+    ),
+    "nuts": Entry(
+        "nuts:nuts",
+        "posterior",
+        rank=0,
+        label="Posterior (NUTS)",
+        look=("#009E73", "solid", "o"),
+        reference="reference-posterior",
+    ),
+    "advi": Entry(
+        "advi:advi",
+        "posterior",
+        rank=4,
+        label="ADVI",
+        look=("#56B4E9", (0, (7, 2)), "v"),
+        reference="reference-posterior",
+        exact=False,
+        by_default=False,
+    ),
+    "importance": Entry(
+        "importance:importance",
+        "posterior",
+        rank=2,
+        label="Importance sampling",
+        look=("#882255", (0, (4, 1.2, 1, 1.2, 1, 1.2)), "P"),
+        reference="reference-posterior",
+        by_default=False,
+    ),
+    "reference-mle": Entry("reference.mode:mode", "mle", 1, "MLE", ("#7A3600", DOTTED, "s")),
+    "reference-map": Entry("reference.mode:mode", "map", 1, "MAP", ("#003A5C", DOTTED, "D")),
+    "reference-posterior": Entry(
+        "reference.posterior:posterior", "posterior", 1, "Posterior", ("#00513B", DOTTED, "o")
+    ),
 }
 
 # The least and the most of each whole-number option.
@@ -47,21 +114,22 @@ class Estimator:
     name: str
     options: Mapping[str, Any] = field(default_factory=dict)
 
-    def __call__(self, problem: Problem) -> Fit:
-        def fit() -> Fit:
-            with np.errstate(all="ignore"):  # a search meets overflow, and handles it
-                return replace(_function(self.name)(problem, **self.options), estimator=self.name)
+    def __call__(self, problem: "Problem") -> Fit:
+        from pointpost.estimators.shared.fitting import Fitting
 
-        return problem.once(("fit", repr(self)), fit)
+        return Fitting(problem).fit(self)
+
+    @property
+    def entry(self) -> Entry:
+        return REGISTRY[self.name]
 
     @property
     def draws(self) -> bool:
-        return REGISTRY[self.name].draws
+        return self.entry.draws
 
-    def check(self, problem: Problem) -> None:
-        """Refuse a `start` that does not suit the problem, before any work is done."""
-        if self.options.get("start") is not None:
-            problem.read_start(self.options["start"])
+    @property
+    def function(self) -> Any:
+        return _function(self.name)
 
 
 def estimator(name: str, **options: Any) -> Estimator:
@@ -69,7 +137,7 @@ def estimator(name: str, **options: Any) -> Estimator:
     if name not in REGISTRY:
         raise unknown("estimator", name, REGISTRY)
     for option, value in options.items():
-        known = list(signature(_function(name)).parameters)[1:]
+        known = list(signature(_function(name)).parameters)[2:]
         if option not in known:
             raise unknown(f"option of {name} named", option, known)
         if option in COUNTS:
@@ -80,10 +148,15 @@ def estimator(name: str, **options: Any) -> Estimator:
             real_number(option, value, above=0)
         elif option == "target_accept" and real_number(option, value, above=0) >= 1:
             raise InputError(f"target_accept must be below 1, not {value}.")
-    by_hand = name.startswith("reference-") and {"start", "steps", "rate"} & set(options)
+    by_hand = REGISTRY[name].is_reference and {"start", "steps", "rate"} & set(options)
     if by_hand and "method" not in options:
         raise InputError('start, steps and rate need method="em" or method="gradient".')
     return Estimator(name, options)
+
+
+def exactness(name: str) -> tuple[bool, int]:
+    """Lower for an estimator whose answer is the more exact: a formula's, and then by rank."""
+    return not REGISTRY[name].is_reference, REGISTRY[name].rank
 
 
 @cache

@@ -2,23 +2,23 @@
 
 import numpy as np
 
-from pointpost.core.fit import Fit, Verdict, no_fit
-from pointpost.core.problem import Problem
+from pointpost.common.arrays import Array
+from pointpost.core.fit import Fit, Verdict
 from pointpost.engine.diagnostics import ENOUGH_DRAWS, K_HAT, pareto_smooth
 from pointpost.estimators.shared.gaussian import from_draws, gaussian, no_posterior
-from pointpost.tables.rows import Array
+from pointpost.estimators.shared.targets import Target
 
 METHOD = "Pareto-smoothed importance sampling"
 
 
-def importance(problem: Problem, *, draws: int = 4000) -> Fit:
+def importance(target: Target, rng: np.random.Generator, *, draws: int = 4000) -> Fit:
     """`ok` needs k-hat ≤ 0.7 and an effective sample size of 400."""
-    if flaw := no_posterior(problem):
-        return no_fit(problem.layout, flaw, METHOD)
-    proposal, rng = gaussian(problem), problem.rng("importance")
+    if flaw := no_posterior(target):
+        return target.decline(flaw, METHOD)
+    proposal = gaussian(target)
     z = rng.standard_normal((draws, len(proposal.centre)))
     x = proposal.at(z)
-    weights, k_hat = weigh(problem, x, z)
+    weights, k_hat = weigh(target, x, z)
     ess = 1 / (weights @ weights)
     figures = f"k-hat is {k_hat:.2f} and the effective sample size {ess:,.0f}"
     if proposal.rivals:
@@ -34,13 +34,13 @@ def importance(problem: Problem, *, draws: int = 4000) -> Fit:
     chosen = np.searchsorted(np.cumsum(weights), (np.arange(draws) + rng.random()) / draws)
     chosen = rng.permutation(np.minimum(chosen, draws - 1))
     return from_draws(
-        problem, x[None, chosen], judged, METHOD, diagnostics={"k_hat": k_hat, "ess": ess}
+        target.problem, x[None, chosen], judged, METHOD, diagnostics={"k_hat": k_hat, "ess": ess}
     )
 
 
-def weigh(problem: Problem, x: Array, z: Array) -> tuple[Array, float]:
+def weigh(target: Target, x: Array, z: Array) -> tuple[Array, float]:
     """Normalised weights and k-hat for draws x, which are a linear map of standard normal z."""
-    log_density = problem.likelihood.of(prior=True, jacobian=True).many(x)[0]
+    log_density = target.density.many(x)[0]
     return pareto_smooth(
         np.nan_to_num(log_density, nan=-np.inf, neginf=-np.inf) + (z**2).sum(axis=1) / 2
     )

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from pointpost.common import limits
+from pointpost.common.arrays import Array
 from pointpost.common.machine import cores
-from pointpost.core.fit import Fit, Verdict, no_fit
+from pointpost.core.fit import Fit, Verdict
 from pointpost.core.problem import Problem
 from pointpost.engine import nutpie_bridge
 from pointpost.engine.diagnostics import ENOUGH_DRAWS, R_HAT, convergence
 from pointpost.estimators.shared.gaussian import Gaussian, from_draws, gaussian, no_posterior
-from pointpost.tables.rows import Array
+from pointpost.estimators.shared.targets import Target
 
 METHOD = "NUTS"
 SHORT_TUNE, LONG_TUNE = 100, 500  # a whitened posterior with one mode needs little warm-up
@@ -23,7 +24,8 @@ SECOND_ACCEPT = 0.98
 
 
 def nuts(
-    problem: Problem,
+    target: Target,
+    rng: np.random.Generator,
     *,
     draws: int | None = None,
     tune: int | None = None,
@@ -35,29 +37,30 @@ def nuts(
 
     Without `whiten`, chains set out from the problem's scattered starts, as in plain PyMC.
     """
+    problem = target.problem
     identified = problem.layout.identified
-    if flaw := no_posterior(problem) or (None if identified or draws else _too_long(problem)):
-        return no_fit(problem.layout, flaw, METHOD)
+    if flaw := no_posterior(target) or (None if identified or draws else _too_long(problem)):
+        return target.decline(flaw, METHOD)
     usual_draws, usual_accept = (
-        (LARGE if problem.is_large else USUAL) if identified else UNIDENTIFIED
+        (LARGE if problem.gradient_cost > 2e-4 else USUAL) if identified else UNIDENTIFIED
     )
     draws, target_accept = draws or usual_draws, target_accept or usual_accept
     whiten = whiten and identified  # otherwise one mode's curvature says little of the posterior
     if whiten:
-        frame = gaussian(problem)
+        frame = gaussian(target)
     else:
-        starts = problem.starts()
+        starts = target.starts
         frame = Gaussian(starts[0], np.eye(len(starts[0])), starts[1:])
-    easy = whiten and not (frame.flaw or frame.rivals or problem.graph.upper_level)
+    easy = whiten and not (frame.flaw or frame.rivals or problem.template.bound.graph.upper_level)
     tune = tune or (SHORT_TUNE if easy else LONG_TUNE)
-    fit, x = _run(problem, frame, chains, draws, tune, target_accept)
+    fit, x = _run(target, rng, frame, chains, draws, tune, target_accept)
     if fit.status == "ok" or x is None:
         return fit
     accept = max(target_accept, SECOND_ACCEPT if fit.diagnostics["divergences"] else 0.9)
     frame = _rewhitened(frame, x) if whiten else frame
     mixed = _judge(fit.diagnostics | {"divergences": 0}).status == "ok"
     draws = int(draws * (SLIGHTLY_LONGER if mixed else LONGER))
-    return _run(problem, frame, chains, draws, max(tune, LONG_TUNE), accept)[0]
+    return _run(target, rng, frame, chains, draws, max(tune, LONG_TUNE), accept)[0]
 
 
 def _too_long(problem: Problem) -> Verdict | None:
@@ -71,9 +74,15 @@ def _too_long(problem: Problem) -> Verdict | None:
 
 
 def _run(
-    problem: Problem, frame: Gaussian, chains: int, draws: int, tune: int, target_accept: float
+    target: Target,
+    rng: np.random.Generator,
+    frame: Gaussian,
+    chains: int,
+    draws: int,
+    tune: int,
+    target_accept: float,
 ) -> tuple[Fit, Array | None]:
-    density = problem.likelihood.of(prior=True, jacobian=True)
+    problem, density = target.problem, target.density
     modes = np.array([frame.centre, *frame.rivals])
     starts = np.linalg.solve(frame.factor, (modes - frame.centre).T).T
     try:
@@ -84,21 +93,21 @@ def _run(
             draws=draws,
             tune=tune,
             target_accept=target_accept,
-            seed=int(problem.rng("nuts", draws).integers(2**63)),
-            cores=1 if problem.in_study else min(chains, cores()),
+            seed=int(rng.integers(2**63)),
+            cores=min(chains, cores()) if target.effort.all_cores else 1,
         )
     except RuntimeError as error:
         failure = Verdict(
             "not-converged", f"The sampler could not start: {str(error).splitlines()[0]}"
         )
-        return no_fit(problem.layout, failure, METHOD), None
+        return target.decline(failure, METHOD), None
     x = frame.at(z)
-    fit = from_draws(problem, x, Verdict("ok", ""), METHOD, diverging=diverging)
+    fit = from_draws(target.problem, x, Verdict("ok", ""), METHOD, diverging=diverging)
     assert fit.draws is not None
     figures = convergence(fit.draws[..., problem.layout.judged])
     figures["divergences"] = float(diverging.sum())
     judged = _judge(figures)
-    if judged.status == "ok" and not problem.symmetric and _missed(starts, z):
+    if judged.status == "ok" and not target.symmetric and _missed(starts, z):
         judged = Verdict(
             "not-converged", "The posterior has several modes, and the chains missed one."
         )

@@ -5,89 +5,67 @@ MAP        (k + α − 1) / (n + α + β − 2)
 posterior  Beta(k + α, n − k + β)
 """
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
-from scipy.special import xlog1py, xlogy
+import pymc as pm
+from scipy import stats
 
 from pointpost.core.fit import Verdict
-from pointpost.core.layout import Parameters, Variable
-from pointpost.core.lesson import Lesson
+from pointpost.core.lesson import Example, Lesson
 from pointpost.core.settings import positive
-from pointpost.core.solutions import ClosedForm, ExactPosterior
-from pointpost.models.shared import marginals
-from pointpost.tables.rows import Array, Needs, Rows, Schema
-
-if TYPE_CHECKING:
-    from pymc import Model
+from pointpost.core.solutions import ClosedForm
+from pointpost.models.shared.compression import count_outcomes
+from pointpost.tables.rows import Needs, Rows, Schema
 
 
-@dataclass(frozen=True)
-class Bernoulli(Lesson):
-    name, title, family = "bernoulli", "A coin", "sample"
-    example = Schema("simulated data", "toss", classes=(0, 1))
+def coin(data: Rows, alpha: float, beta: float) -> pm.Model:
+    with pm.Model() as model:
+        theta = pm.Beta("theta", alpha, beta)
+        pm.Bernoulli("toss", theta, observed=pm.Data("y", data.y))
+    return model
 
-    alpha: float = positive(2.0)
-    beta: float = positive(2.0)
 
-    def model(self, rows: Rows) -> "Model":
-        import pymc as pm
+def mle(data: Rows) -> ClosedForm:
+    return _mode(heads=data.total, tails=data.n - data.total)
 
-        with pm.Model() as model:
-            theta = pm.Beta("theta", pm.Data("alpha", self.alpha), pm.Data("beta", self.beta))
-            pm.Bernoulli("toss", theta, observed=pm.Data("y", rows.y))
-        return model
 
-    def needs(self) -> Needs:
-        return Needs("toss")
+def map_estimate(data: Rows, alpha: float, beta: float) -> ClosedForm:
+    """The prior counts as α − 1 more heads and β − 1 more tails."""
+    return _mode(heads=data.total + alpha - 1, tails=data.n - data.total + beta - 1)
 
-    def variables(self) -> list[Variable]:
-        return [Variable("theta")]
 
-    def priors(self) -> list[str]:
-        return [f"theta ~ Beta({self.alpha:g}, {self.beta:g})"]
+def posterior(data: Rows, alpha: float, beta: float) -> dict[str, Any]:
+    return {"theta": stats.beta(data.total + alpha, data.n - data.total + beta)}
 
-    def example_truth(self) -> Parameters:
-        return {"theta": np.array(0.7)}
 
-    def outside_support(self, p: Parameters) -> str | None:
-        return None if np.all(np.abs(p["theta"] - 0.5) <= 0.5) else "theta must lie from 0 to 1"
-
-    def simulate(self, p: Parameters, x: Array, rng: np.random.Generator) -> Rows:
-        return Rows((rng.random(len(x)) < p["theta"]).astype(float), x)
-
-    def log_density(self, p: Parameters, rows: Rows) -> Array:
-        theta = np.asarray(p["theta"])[..., None]
-        return np.asarray(xlogy(rows.y, theta) + xlog1py(1 - rows.y, -theta))
-
-    def compress(self, rows: Rows) -> Rows:
-        counts = np.array(_tally(rows))
-        return Rows(np.array([1.0, 0.0]), np.empty((2, 0)), counts).take(counts > 0)
-
-    def textbook_mode(self, rows: Rows, prior: bool) -> ClosedForm:
-        heads, tails = _tally(rows)
-        if prior:
-            heads, tails = heads + self.alpha - 1, tails + self.beta - 1
-        if min(heads, tails) < 0:
-            reason = "With α or β below 1, the posterior density is infinite at one end."
-            return ClosedForm(None, verdict=Verdict("no-maximum", reason))
-        theta = np.array(heads / (heads + tails))
-        if min(heads, tails) == 0:
-            reason = "Every toss fell the same way, so the maximum is at the edge of theta's range."
-            return ClosedForm({"theta": theta}, verdict=Verdict("boundary", reason))
-        return ClosedForm(
-            {"theta": theta}, {"theta": np.sqrt(theta * (1 - theta) / (heads + tails))}
+def _mode(heads: float, tails: float) -> ClosedForm:
+    """The maximum of θ^heads (1 − θ)^tails."""
+    if min(heads, tails) < 0:
+        reason = (
+            "With α or β below 1, the posterior density is infinite at one end. Raise both to 1."
         )
-
-    def textbook_posterior(self, rows: Rows) -> ExactPosterior:
-        heads, tails = _tally(rows)
-        a, b = heads + self.alpha, tails + self.beta
-        return ExactPosterior(
-            lambda rng, draws: {"theta": rng.beta(a, b, draws)}, {"theta": marginals.beta(a, b)}
+        return ClosedForm(None, verdict=Verdict("no-maximum", reason))
+    theta = heads / (heads + tails)
+    if min(heads, tails) == 0:
+        reason = (
+            "Every toss fell the same way, so the maximum is at the edge of theta's range. "
+            "For an interval, use the posterior."
         )
+        return ClosedForm({"theta": theta}, verdict=Verdict("boundary", reason))
+    return ClosedForm({"theta": theta}, {"theta": np.sqrt(theta * (1 - theta) / (heads + tails))})
 
 
-def _tally(rows: Rows) -> tuple[float, float]:
-    heads = float(rows.counts @ rows.y)
-    return heads, float(rows.counts.sum()) - heads
+LESSON = Lesson(
+    coin,
+    title="A coin",
+    family="sample",
+    columns=Needs("toss"),
+    declared={"alpha": positive(2.0), "beta": positive(2.0)},
+    compress=count_outcomes,
+    example=Example(Schema("simulated data", "toss", classes=(0, 1)), truth={"theta": 0.7}),
+    mle=mle,
+    map=map_estimate,
+    posterior=posterior,
+    single_peaked=True,
+)

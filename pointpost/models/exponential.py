@@ -5,88 +5,71 @@ MAP        (n + α − 1) / (T + β)
 posterior  Gamma(n + α, T + β)
 """
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Any
 
 import numpy as np
+import pymc as pm
+from scipy import stats
 
 from pointpost.core.fit import Verdict
-from pointpost.core.layout import Parameters, Variable
-from pointpost.core.lesson import Lesson
+from pointpost.core.lesson import Example, Lesson
 from pointpost.core.settings import positive
-from pointpost.core.solutions import ClosedForm, ExactPosterior
-from pointpost.models.shared import marginals
-from pointpost.tables.rows import NON_NEGATIVE, Array, Needs, Rows, Schema
-
-if TYPE_CHECKING:
-    from pymc import Model
+from pointpost.core.solutions import ClosedForm
+from pointpost.models.shared.compression import mean_row
+from pointpost.tables.rows import NON_NEGATIVE, Needs, Rows, Schema
 
 
-@dataclass(frozen=True)
-class Exponential(Lesson):
-    name, title, family = "exponential", "Waiting times", "sample"
-    example = Schema("simulated data", "wait")
-
-    alpha: float = positive(2.0)
-    beta: float = positive()
-
-    def model(self, rows: Rows) -> "Model":
-        import pymc as pm
-
-        with pm.Model() as model:
-            rate = pm.Gamma("rate", pm.Data("alpha", self.alpha), pm.Data("beta", self.beta))
-            pm.Exponential("wait", rate, observed=pm.Data("y", rows.y))
-        return model
-
-    def needs(self) -> Needs:
-        return Needs(NON_NEGATIVE)
-
-    def variables(self) -> list[Variable]:
-        return [Variable("rate")]
-
-    def with_priors(self, rows: Rows | None) -> Self:
-        return self.unless_set(beta=1.0 if rows is None else self.alpha * (rows.y.mean() or 1.0))
-
-    def priors(self) -> list[str]:
-        return [f"rate ~ Gamma({self.alpha:g}, {self.beta:.6g})"]
-
-    def example_truth(self) -> Parameters:
-        return {"rate": np.array(1.5)}
-
-    def outside_support(self, p: Parameters) -> str | None:
-        return None if np.all(p["rate"] > 0) else "rate must be greater than 0"
-
-    def simulate(self, p: Parameters, x: Array, rng: np.random.Generator) -> Rows:
-        return Rows(rng.exponential(1 / p["rate"], len(x)), x)
-
-    def log_density(self, p: Parameters, rows: Rows) -> Array:
-        rate = np.asarray(p["rate"])[..., None]
-        return np.asarray(np.log(rate) - rate * rows.y)
-
-    def compress(self, rows: Rows) -> Rows:
-        n, total = _totals(rows)
-        return Rows(np.array([total / n]), np.empty((1, 0)), np.array([n]))
-
-    def why_no_mle(self, rows: Rows) -> Verdict | None:
-        reason = "Every wait is 0, so the likelihood grows without limit with the rate."
-        return None if rows.y.any() else Verdict("no-maximum", reason)
-
-    def textbook_mode(self, rows: Rows, prior: bool) -> ClosedForm:
-        n, total = _totals(rows)
-        if prior:
-            n, total = n + self.alpha - 1, total + self.beta
-        elif flaw := self.why_no_mle(rows):
-            return ClosedForm(None, verdict=flaw)
-        return ClosedForm({"rate": np.array(n / total)}, {"rate": np.sqrt(n) / total})
-
-    def textbook_posterior(self, rows: Rows) -> ExactPosterior:
-        n, total = _totals(rows)
-        shape, rate = n + self.alpha, total + self.beta
-        return ExactPosterior(
-            lambda rng, draws: {"rate": rng.gamma(shape, 1 / rate, draws)},
-            {"rate": marginals.gamma(shape, rate)},
-        )
+def waiting_times(data: Rows, alpha: float, beta: float) -> pm.Model:
+    with pm.Model() as model:
+        rate = pm.Gamma("rate", alpha, beta)
+        pm.Exponential("wait", rate, observed=pm.Data("y", data.y))
+    return model
 
 
-def _totals(rows: Rows) -> tuple[float, float]:
-    return float(rows.counts.sum()), float(rows.counts @ rows.y)
+def mle(data: Rows) -> ClosedForm:
+    if flaw := why_no_mle(data):
+        return ClosedForm(None, verdict=flaw)
+    return _mode(events=data.n, time=data.total)
+
+
+def map_estimate(data: Rows, alpha: float, beta: float) -> ClosedForm:
+    """The prior counts as α − 1 more events in β more time."""
+    return _mode(events=data.n + alpha - 1, time=data.total + beta)
+
+
+def posterior(data: Rows, alpha: float, beta: float) -> dict[str, Any]:
+    return {"rate": stats.gamma(data.n + alpha, scale=1 / (data.total + beta))}
+
+
+def why_no_mle(data: Rows) -> Verdict | None:
+    if data.total > 0:
+        return None
+    reason = "Every wait is 0, so the likelihood grows without limit with the rate. Use the MAP."
+    return Verdict("no-maximum", reason)
+
+
+def default_priors(data: Rows, alpha: float) -> dict[str, float]:
+    """The prior's mean is the data's own rate."""
+    return {"beta": alpha * (data.y.mean() or 1.0)}
+
+
+def _mode(events: float, time: float) -> ClosedForm:
+    """The maximum of rate^events exp(−rate × time)."""
+    return ClosedForm({"rate": events / time}, {"rate": np.sqrt(events) / time})
+
+
+LESSON = Lesson(
+    waiting_times,
+    title="Waiting times",
+    family="sample",
+    columns=Needs(NON_NEGATIVE),
+    declared={"alpha": positive(2.0), "beta": positive()},
+    default_priors=default_priors,
+    compress=mean_row,
+    example=Example(Schema("simulated data", "wait"), truth={"rate": 1.5}, settings={"beta": 1}),
+    mle=mle,
+    map=map_estimate,
+    posterior=posterior,
+    why_no_mle=why_no_mle,
+    single_peaked=True,
+)

@@ -4,133 +4,115 @@ Swapping two units, or flipping one's signs, changes the weights and no predicti
 compared by `probability`: the predictions at a few typical rows, the probes.
 """
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+import pymc as pm
 
+from pointpost.common.arrays import Array, Parameters
 from pointpost.common.errors import InputError
-from pointpost.core.layout import Parameters, Variable
-from pointpost.core.lesson import Lesson
-from pointpost.core.settings import count, matrix, positive, real
-from pointpost.models.shared.classes import draw_classes, log_probabilities, own_class
+from pointpost.core.lesson import Example, Lesson
+from pointpost.core.settings import Columns, count, matrix, positive, real
 from pointpost.models.shared.compression import repeats
-from pointpost.models.shared.scales import mean, shown, spread
-from pointpost.tables.rows import Array, Needs, Rows, Schema
+from pointpost.models.shared.distributions import categorical_from_scores, softmax_with_base
+from pointpost.models.shared.scales import mean, spread
+from pointpost.tables.rows import Needs, Rows, Schema
 
-if TYPE_CHECKING:
-    from pymc import Model
+
+def network(
+    data: Rows, hidden: int, prior_sd: float, centre: Array, scale: Array, probes: Array
+) -> pm.Model:
+    coords = {"feature": data.columns, "outcome": data.classes, "class": data.classes[1:]}
+    coords |= {"unit": tuple(range(hidden)), "probe": _probe_names(probes)}
+    with pm.Model(coords=coords) as model:
+        w_in = pm.Normal("w_in", 0, prior_sd, dims=("unit", "feature"))
+        b_in = pm.Normal("b_in", 0, prior_sd, dims="unit")
+        w_out = pm.Normal("w_out", 0, prior_sd, dims=("class", "unit"))
+        b_out = pm.Normal("b_out", 0, prior_sd, dims="class")
+
+        def scores(x: Any) -> Any:  # of every class but the first, whose score is 0
+            units = pm.math.tanh(b_in[:, None] + w_in @ ((x - centre) / scale).T)
+            return b_out[:, None] + w_out @ units
+
+        at_rows = scores(pm.Data("x", data.x))
+        categorical_from_scores("label", at_rows, observed=pm.Data("y", data.y))
+        pm.Deterministic("prediction", softmax_with_base(at_rows), dims=(None, "outcome"))
+        at_probes = softmax_with_base(scores(probes))[:, 1:]
+        pm.Deterministic("probability", at_probes, dims=("probe", "class"))
+    return model
+
 
 PROBES = 6
-WEIGHTS = ("w_in", "b_in", "w_out", "b_out")
+START_SD = 0.8  # of the weights: the units are then neither linear nor saturated
 
 
-@dataclass(frozen=True)
-class Network(Lesson):
-    name, title, family = "network", "A small neural network", "classifier"
-    example = Schema("simulated data", "y", (0, 1), ("x1", "x2"), columns=("x1", "x2"))
-    example_rows, restarts = 100, 6
-    example_sizes, example_replicates = (30, 100, 300), (10, 2)
+def starts(data: Rows, rng: np.random.Generator, hidden: int) -> Iterator[Parameters]:
+    columns, others = len(data.columns), len(data.classes) - 1
+    shapes = {"w_in": (hidden, columns), "b_in": hidden, "w_out": (others, hidden), "b_out": others}
+    while True:
+        yield {name: rng.normal(0, START_SD, shape) for name, shape in shapes.items()}
 
-    hidden: int = count(5, most=200)
-    prior_sd: float = positive(1.5)
-    centre: Any = real(each=True)
-    scale: Any = positive(each=True)
-    probes: Any = matrix()
 
-    def model(self, rows: Rows) -> "Model":
-        import pymc as pm
+def check(data: Rows) -> None:
+    if not data.columns:
+        raise InputError("A network needs at least one predictor.")
 
-        from pointpost.models.shared.distributions import softmax, softmax_probabilities
 
-        with pm.Model(coords=self.coords) as model:
-            sd = pm.Data("prior_sd", self.prior_sd)
-            w_in = pm.Normal("w_in", 0, sd, dims=("unit", "feature"))
-            b_in = pm.Normal("b_in", 0, sd, dims="unit")
-            w_out = pm.Normal("w_out", 0, sd, dims=("class", "unit"))
-            b_out = pm.Normal("b_out", 0, sd, dims="class")
+def default_priors(data: Rows) -> dict[str, Any]:
+    """Inputs are standardised, and the probes are rows spread evenly through the sorted table."""
+    order = np.lexsort(data.x.T[::-1])
+    probes = data.x[order[(2 * np.arange(PROBES) + 1) * len(order) // (2 * PROBES)]]
+    return {"centre": mean(data.x), "scale": spread(data.x), "probes": probes}
 
-            def scores(x: Any) -> Any:
-                z = (x - self.by_column("centre")) / self.by_column("scale")
-                return b_out[:, None] + w_out @ pm.math.tanh(b_in[:, None] + w_in @ z.T)
 
-            x, y = pm.Data("x", rows.x), pm.Data("y", rows.y)
-            softmax("label", scores(x), classes=len(self.schema.classes), observed=y)
-            at_probes = softmax_probabilities(scores(np.array(self.probes)))
-            pm.Deterministic("probability", at_probes, dims=("probe", "class"))
-        return model
+def example_truth(data: Rows, hidden: int) -> Parameters:
+    weights = next(starts(data, np.random.default_rng(3), hidden))
+    return {name: np.round(2 * values, 1) for name, values in weights.items()}
 
-    def needs(self) -> Needs:
-        return Needs("class", "predictors")
 
-    def variables(self) -> list[Variable]:
-        coords = {
-            "unit": tuple(map(str, range(self.hidden))),
-            "feature": self.schema.columns,
-            "class": tuple(map(str, self.schema.classes[1:])),
-            "probe": tuple(f"probe {i}" for i in range(len(self.probes or range(PROBES)))),
-        }
-        dims = [("unit", "feature"), ("unit",), ("class", "unit"), ("class",)]
-        weights = [
-            Variable(name, d, tuple(map(coords.__getitem__, d)), identified=False)
-            for name, d in zip(WEIGHTS, dims, strict=True)
-        ]
-        return [
-            Variable(
-                "probability", ("probe", "class"), (coords["probe"], coords["class"]), derived=True
-            ),
-            *weights,
-        ]
+def example_settings(order: int) -> dict[str, Any]:
+    probes = np.random.default_rng(0).standard_normal((PROBES, order))
+    return {"centre": 0, "scale": 1, "probes": probes.round(1)}
 
-    def check(self, rows: Rows) -> None:
-        if not self.schema.columns:
-            raise InputError("A network needs at least one predictor.")
-        if self.probes and np.shape(self.probes)[1:] != (len(self.schema.columns),):
-            raise InputError(f"probes must be rows of {len(self.schema.columns)} numbers each.")
 
-    def with_priors(self, rows: Rows | None) -> Self:
-        if rows is None:
-            probes = np.random.default_rng(0).standard_normal((PROBES, len(self.schema.columns)))
-            return self.unless_set(centre=0.0, scale=1.0, probes=probes.round(1))
-        order = np.lexsort(rows.x.T[::-1])
-        probes = rows.x[order[(2 * np.arange(PROBES) + 1) * len(order) // (2 * PROBES)]]
-        return self.unless_set(centre=mean(rows.x), scale=spread(rows.x), probes=probes)
+def _probe_rows(name: str, value: Any, columns: Columns) -> Array:
+    if np.shape(value)[1:] != (len(columns),):
+        raise InputError(f"{name} must be rows of {len(columns)} numbers each.")
+    return np.array(value)
 
-    def priors(self) -> list[str]:
-        return [
-            f"{', '.join(WEIGHTS)} ~ Normal(0, {self.prior_sd:g})",
-            f"inputs are (x − {shown(self.centre)}) / {shown(self.scale)}",
-            *(f"probe {i} is the row {shown(row)}" for i, row in enumerate(self.probes)),
-        ]
 
-    def example_truth(self) -> Parameters:
-        p = self.random_start(None, np.random.default_rng(3))
-        return {name: np.round(2 * values, 1) for name, values in p.items()}
+def _probe_names(probes: Any) -> tuple[str, ...]:
+    rows = probes.get_value() if hasattr(probes, "get_value") else probes
+    return tuple(f"probe {i}" for i in range(len(rows)))
 
-    def random_start(self, rows: Rows | None, rng: np.random.Generator) -> Parameters:
-        return {v.name: rng.normal(0, 0.8, v.shape) for v in self.layout.free.variables}
 
-    def derive(self, p: Parameters) -> Parameters:
-        return p | {
-            "probability": np.exp(self._log_probabilities(p, np.array(self.probes)))[..., 1:]
-        }
-
-    def outputs(self) -> tuple[Any, ...]:
-        return self.schema.classes
-
-    def predict(self, p: Parameters, rows: Rows) -> Array:
-        return np.asarray(np.exp(self._log_probabilities(p, rows.x)))
-
-    def simulate(self, p: Parameters, x: Array, rng: np.random.Generator) -> Rows:
-        return Rows(draw_classes(np.exp(self._log_probabilities(p, x)), rng).astype(float), x)
-
-    def log_density(self, p: Parameters, rows: Rows) -> Array:
-        return own_class(self._log_probabilities(p, rows.x), rows)
-
-    def compress(self, rows: Rows) -> Rows:
-        return repeats(rows)
-
-    def _log_probabilities(self, p: Parameters, x: Array) -> Array:
-        z = (x - self.by_column("centre")) / self.by_column("scale")
-        hidden = np.tanh(p["b_in"][..., None] + p["w_in"] @ z.T)
-        return log_probabilities(p["b_out"][..., None] + p["w_out"] @ hidden)
+LESSON = Lesson(
+    network,
+    title="A small neural network",
+    family="classifier",
+    columns=Needs("class", "predictors"),
+    declared={
+        "hidden": count(5, most=200),
+        "prior_sd": positive(1.5),
+        "centre": real(each=True),
+        "scale": positive(each=True),
+        "probes": matrix(_probe_rows),
+    },
+    check=check,
+    default_priors=default_priors,
+    compress=repeats,
+    example=Example(
+        Schema("simulated data", "y", (0, 1), ("x1", "x2"), columns=("x1", "x2")),
+        truth=example_truth,
+        settings=example_settings,
+        rows=100,
+        sizes=(30, 100, 300),
+        replicates=(10, 2),
+    ),
+    predict="prediction",
+    unidentified=("w_in", "b_in", "w_out", "b_out"),
+    order=("probability",),
+    starts=starts,
+    restarts=6,
+)

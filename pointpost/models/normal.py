@@ -5,136 +5,110 @@ posterior  κₙ = κ + n, mₙ = (κ m₀ + n ȳ) / κₙ, aₙ = a + n/2, bₙ
 MAP        mu = mₙ, variance = bₙ / (aₙ + 3/2)
 """
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
-
 import numpy as np
+import pymc as pm
+from scipy import stats
 
-from pointpost.common.errors import InputError
+from pointpost.common.arrays import Parameters
 from pointpost.core.fit import Verdict
-from pointpost.core.layout import Parameters, Variable
-from pointpost.core.lesson import Lesson
+from pointpost.core.lesson import Example, Lesson
 from pointpost.core.settings import positive, real
 from pointpost.core.solutions import ClosedForm, ExactPosterior
-from pointpost.models.shared import marginals
 from pointpost.models.shared.compression import gaussian_response
 from pointpost.models.shared.scales import ROUNDING, mean, spread
-from pointpost.tables.rows import REAL, Array, Needs, Rows, Schema
-
-if TYPE_CHECKING:
-    from pymc import Model
+from pointpost.tables.rows import REAL, Needs, Rows
 
 
-@dataclass(frozen=True)
-class Normal(Lesson):
-    name, title, family = "normal", "Normal measurements", "sample"
-    example = Schema("simulated data", "y")
-
-    m0: float = real()
-    kappa: float = positive(0.01)
-    a: float = positive(2.0)
-    b: float = positive()
-
-    def model(self, rows: Rows) -> "Model":
-        import pymc as pm
-
-        with pm.Model() as model:
-            variance = pm.InverseGamma("variance", pm.Data("a", self.a), pm.Data("b", self.b))
-            sigma = pm.Deterministic("sigma", pm.math.sqrt(variance))
-            kappa = pm.Data("kappa", self.kappa)
-            mu = pm.Normal("mu", pm.Data("m0", self.m0), sigma / pm.math.sqrt(kappa))
-            pm.Normal("measurement", mu, sigma, observed=pm.Data("y", rows.y))
-        return model
-
-    def needs(self) -> Needs:
-        return Needs(REAL)
-
-    def variables(self) -> list[Variable]:
-        return [Variable("mu"), Variable("variance"), Variable("sigma", derived=True)]
-
-    def with_priors(self, rows: Rows | None) -> Self:
-        if rows is None:
-            return self.unless_set(m0=0.0, b=self.a)
-        return self.unless_set(m0=float(mean(rows.y)), b=self.a * float(spread(rows.y)) ** 2)
-
-    def priors(self) -> list[str]:
-        return [
-            f"variance ~ InverseGamma({self.a:g}, {self.b:.6g})",
-            f"mu ~ Normal({self.m0:.8g}, √(variance / {self.kappa:g}))",
-        ]
-
-    def example_truth(self) -> Parameters:
-        return {"mu": np.array(5.0), "variance": np.array(4.0)}
-
-    def derive(self, p: Parameters) -> Parameters:
-        return p | {"sigma": np.sqrt(p["variance"])}
-
-    def underive(self, given: dict[str, Array]) -> dict[str, Array]:
-        if "sigma" not in given:
-            return given
-        variance = given["sigma"] * np.abs(given["sigma"])
-        if not np.allclose(given.get("variance", variance), variance, rtol=1e-4, atol=0):
-            raise InputError("sigma and variance disagree. Give one of them.")
-        return {"variance": variance} | given
-
-    def outside_support(self, p: Parameters) -> str | None:
-        return None if np.all(p["variance"] > 0) else "variance and sigma must be greater than 0"
-
-    def simulate(self, p: Parameters, x: Array, rng: np.random.Generator) -> Rows:
-        return Rows(rng.normal(p["mu"], np.sqrt(p["variance"]), len(x)), x)
-
-    def log_density(self, p: Parameters, rows: Rows) -> Array:
-        mu, variance = np.asarray(p["mu"])[..., None], np.asarray(p["variance"])[..., None]
-        return np.asarray(-((rows.y - mu) ** 2) / (2 * variance) - np.log(2 * np.pi * variance) / 2)
-
-    def compress(self, rows: Rows) -> Rows:
-        return gaussian_response(rows)
-
-    def why_no_mle(self, rows: Rows) -> Verdict | None:
-        n, average, squares = _moments(rows)
-        if np.sqrt(squares / n) > ROUNDING / 10 * abs(average):
-            return None
-        reason = (
-            "The values have no spread, so the likelihood grows without limit as sigma shrinks."
-        )
-        return Verdict("no-maximum", reason)
-
-    def textbook_mode(self, rows: Rows, prior: bool) -> ClosedForm:
-        if prior:
-            count, mu, a, b = self._updated(rows)
-            half = a + 1.5
-        elif flaw := self.why_no_mle(rows):
-            return ClosedForm(None, verdict=flaw)
-        else:
-            count, mu, squares = _moments(rows)
-            half, b = count / 2, squares / 2
-        variance = np.array(b / half)
-        sd = {"mu": np.sqrt(variance / count), "variance": variance / np.sqrt(half)}
-        return ClosedForm(
-            {"mu": np.array(mu), "variance": variance}, sd | {"sigma": np.sqrt(variance / half) / 2}
-        )
-
-    def textbook_posterior(self, rows: Rows) -> ExactPosterior:
-        kappa, m, a, b = self._updated(rows)
-
-        def draw(rng: np.random.Generator, draws: int) -> Parameters:
-            variance = b / rng.gamma(a, size=draws)
-            return {"mu": rng.normal(m, np.sqrt(variance / kappa)), "variance": variance}
-
-        known = {
-            "mu": marginals.student(2 * a, m, np.sqrt(b / (a * kappa))),
-            "variance": marginals.inverse_gamma(a, b),
-            "sigma": marginals.root_inverse_gamma(a, b),
-        }
-        return ExactPosterior(draw, known)
-
-    def _updated(self, rows: Rows) -> tuple[float, float, float, float]:
-        n, average, squares = _moments(rows)
-        kappa, gap = self.kappa + n, average - self.m0
-        b = self.b + squares / 2 + self.kappa * n * gap**2 / (2 * kappa)
-        return kappa, average - self.kappa * gap / kappa, self.a + n / 2, b
+def measurements(data: Rows, m0: float, kappa: float, a: float, b: float) -> pm.Model:
+    with pm.Model() as model:
+        variance = pm.InverseGamma("variance", a, b)
+        sigma = pm.Deterministic("sigma", pm.math.sqrt(variance))
+        mu = pm.Normal("mu", m0, sigma / pm.math.sqrt(kappa))
+        pm.Normal("measurement", mu, sigma, observed=pm.Data("y", data.y))
+    return model
 
 
-def _moments(rows: Rows) -> tuple[float, float, float]:
-    average = float(mean(rows.y, rows.counts))
-    return float(rows.counts.sum()), average, float(rows.counts @ (rows.y - average) ** 2)
+def mle(data: Rows) -> ClosedForm:
+    if flaw := why_no_mle(data):
+        return ClosedForm(None, verdict=flaw)
+    average, squares = _moments(data)
+    return _mode(average, count=data.n, power=data.n / 2, scale=squares / 2)
+
+
+def map_estimate(data: Rows, m0: float, kappa: float, a: float, b: float) -> ClosedForm:
+    m_n, kappa_n, a_n, b_n = _updated(data, m0, kappa, a, b)
+    return _mode(m_n, count=kappa_n, power=a_n + 3 / 2, scale=b_n)
+
+
+def posterior(data: Rows, m0: float, kappa: float, a: float, b: float) -> ExactPosterior:
+    m_n, kappa_n, a_n, b_n = _updated(data, m0, kappa, a, b)
+
+    def draw(rng: np.random.Generator, count: int) -> Parameters:
+        variance = b_n / rng.gamma(a_n, size=count)
+        return {"mu": rng.normal(m_n, np.sqrt(variance / kappa_n)), "variance": variance}
+
+    marginals = {
+        "mu": stats.t(2 * a_n, m_n, np.sqrt(b_n / (a_n * kappa_n))),
+        "variance": stats.invgamma(a_n, scale=b_n),
+        "sigma": stats.gengamma(a_n, -2, scale=np.sqrt(b_n)),
+    }
+    return ExactPosterior(marginals, draw)
+
+
+def why_no_mle(data: Rows) -> Verdict | None:
+    average, squares = _moments(data)
+    if np.sqrt(squares / data.n) > ROUNDING / 10 * abs(average):
+        return None
+    reason = (
+        "The values have no spread, so the likelihood grows without limit as sigma shrinks. "
+        "Use the MAP, or get more data."
+    )
+    return Verdict("no-maximum", reason)
+
+
+def default_priors(data: Rows, a: float) -> dict[str, float]:
+    return {"m0": float(mean(data.y)), "b": a * float(spread(data.y)) ** 2}
+
+
+def _moments(data: Rows) -> tuple[float, float]:
+    """ȳ and S."""
+    average = float(mean(data.y, data.counts))
+    return average, float(data.counts @ (data.y - average) ** 2)
+
+
+def _updated(data: Rows, m0: float, kappa: float, a: float, b: float) -> tuple[float, ...]:
+    """mₙ, κₙ, aₙ and bₙ."""
+    (average, squares), n = _moments(data), data.n
+    kappa_n, gap = kappa + n, average - m0
+    b_n = b + squares / 2 + kappa * n * gap**2 / (2 * kappa_n)
+    return average - kappa * gap / kappa_n, kappa_n, a + n / 2, b_n
+
+
+def _mode(centre: float, count: float, power: float, scale: float) -> ClosedForm:
+    """The maximum of variance^−power exp(−(scale + count (mu − centre)² / 2) / variance)."""
+    variance = scale / power
+    sd = {
+        "mu": np.sqrt(variance / count),
+        "variance": variance / np.sqrt(power),
+        "sigma": np.sqrt(variance / power) / 2,
+    }
+    return ClosedForm({"mu": centre, "variance": variance}, sd)
+
+
+LESSON = Lesson(
+    measurements,
+    title="Normal measurements",
+    family="sample",
+    columns=Needs(REAL),
+    declared={"m0": real(), "kappa": positive(0.01), "a": positive(2.0), "b": positive()},
+    default_priors=default_priors,
+    compress=gaussian_response,
+    example=Example(truth={"mu": 5, "variance": 4}, settings=lambda a: {"m0": 0, "b": a}),
+    order=("mu", "variance"),
+    inverses={"sigma": ("variance", lambda sigma: sigma * abs(sigma))},
+    mle=mle,
+    map=map_estimate,
+    posterior=posterior,
+    why_no_mle=why_no_mle,
+    single_peaked=True,
+)

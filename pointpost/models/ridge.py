@@ -5,161 +5,175 @@ With sigma free, the MAP alternates between it and the weights, and the posterio
 one-dimensional integral over it.
 """
 
-from dataclasses import dataclass
-from itertools import count
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+import pymc as pm
 
+from pointpost.common.arrays import Array, Parameters
 from pointpost.core.fit import Verdict
-from pointpost.core.layout import Parameters
+from pointpost.core.lesson import Example, Lesson
 from pointpost.core.settings import positive
 from pointpost.core.solutions import SOLVED, ClosedForm, ExactPosterior
-from pointpost.models.shared import marginals
+from pointpost.models.shared import linear, regression
+from pointpost.models.shared.compression import gaussian_response
+from pointpost.models.shared.distributions import root_inverse_gamma
+from pointpost.models.shared.marginals import NormalMixture, Tabulated
 from pointpost.models.shared.regression import Regression, solve_by_qr
-from pointpost.models.shared.scales import shown
-from pointpost.tables.rows import Array, Rows
+from pointpost.tables.rows import REAL, Needs, Rows, Schema
 
-if TYPE_CHECKING:
-    from pymc import Model
+
+def ridge(
+    data: Rows,
+    prior_sd: Array,
+    intercept: bool,
+    intercept_mean: float,
+    intercept_sd: float,
+    centre: Array,
+    sigma: float | None,
+    a: float,
+    b: float,
+) -> pm.Model:
+    with pm.Model(coords={"feature": data.columns}) as model:
+        w = pm.Normal("w", 0, prior_sd, dims="feature")
+        level = 0
+        if intercept:  # its prior is on the level at the centre, a typical row
+            level = pm.Normal("intercept", intercept_mean - (w * centre).sum(), intercept_sd)
+        if sigma is None:
+            sigma = root_inverse_gamma("sigma", a, b)  # sigma² ~ InverseGamma(a, b)
+        mean = pm.Deterministic("mean", level + pm.Data("x", data.x) @ w)
+        pm.Normal("response", mean, sigma, observed=pm.Data("y", data.y))
+    return model
+
 
 ROUNDS = 5_000
+SETTLED = 1e-11  # a relative change in the variance that is little more than rounding
 NODE_SPACING = 0.5  # of log sigma's sd: the trapezoid rule is then exact to rounding
 NEGLIGIBLE = 25.0  # fall in log density at which the integral over sigma stops
+FURTHEST = 50.0  # and how much more is allowed on the right, to keep sigma's second moment
 
 
-@dataclass(frozen=True)
-class Ridge(Regression):
-    name, title = "ridge", "Ridge regression"
+def map_estimate(data: Rows, prior_sd: Array, **settings: Any) -> ClosedForm:
+    line = Regression.of(data, settings)
+    _, variance, settled = max(_local_maxima(line, prior_sd))
+    c, inverse_root, _ = _given_variance(line, prior_sd, variance)
+    verdict = SOLVED
+    if not settled:
+        reason = "Alternating between sigma and the weights did not settle. Use map."
+        verdict = Verdict("not-converged", reason)
+    method = "QR" if line.sigma else "iterated QR"
+    return ClosedForm(*line.map_with_errors(c, variance, inverse_root), verdict, method)
 
-    prior_sd: Any = positive(each=True)
 
-    def model(self, rows: Rows) -> "Model":
-        import pymc as pm
+def posterior(data: Rows, prior_sd: Array, **settings: Any) -> ExactPosterior:
+    """p(w | y) = ∫ p(w | sigma, y) p(sigma | y) dsigma, by the trapezoid rule in log sigma."""
+    line = Regression.of(data, settings)
+    log_sigmas, log_densities = _sigma_nodes(line, prior_sd)
+    shares = np.exp(log_densities - np.logaddexp.reduce(log_densities))
+    given = [_given_variance(line, prior_sd, np.exp(2 * node)) for node in log_sigmas]
+    means = np.array([line.coefficients(c) for c, _, _ in given])
+    roots = [line.design.uncentre @ inverse_root for _, inverse_root, _ in given]
+    sds = np.linalg.norm(roots, axis=2)
 
-        from pointpost.models.shared.distributions import intercept_of, sigma_of
+    means_of, sds_of = line.by_name(means), line.by_name(sds)
+    marginals: dict[str, Any] = {n: NormalMixture(shares, means_of[n], sds_of[n]) for n in means_of}
+    if line.sigma is None:
+        marginals["sigma"] = Tabulated(log_sigmas, shares)
 
-        with pm.Model(coords=self.coords) as model:
-            w = pm.Normal("w", 0, pm.Data("prior_sd", self.by_column("prior_sd")), dims="feature")
-            intercept = intercept_of(self, w)  # Normal, at the centre of the predictors
-            sigma = sigma_of(self)  # fixed, or sigma² ~ InverseGamma(a, b)
-            line = intercept + pm.Data("x", rows.x) @ w
-            pm.Normal("response", line, sigma, observed=pm.Data("y", rows.y))
-        return model
-
-    def with_priors(self, rows: Rows | None) -> Self:
-        settings, weight_sd = self.default_priors(rows)
-        return self.unless_set(prior_sd=weight_sd, **settings)
-
-    def priors(self) -> list[str]:
-        return [f"w ~ Normal(0, {shown(self.by_column('prior_sd'))})"] * bool(
-            self.schema.columns
-        ) + self.other_priors()
-
-    def penalty(self, w: Array) -> float:
-        return float(((w / self.by_column("prior_sd")) ** 2).sum() / 2)
-
-    def textbook_mode(self, rows: Rows, prior: bool) -> ClosedForm:
-        if not prior:
-            return self.least_squares(rows)
-        (x, y), n = self.weighted(rows), rows.counts.sum()
-        _, variance, settled = max(self._hills(x, y, n))
-        c, inverse_root, _ = self._given(x, y, variance)
-        unsettled = Verdict(
-            "not-converged", "Alternating between sigma and the weights did not settle."
+    def draw(rng: np.random.Generator, count: int) -> Parameters:
+        sigma = (
+            np.full(count, line.sigma) if line.sigma else marginals["sigma"].ppf(rng.random(count))
         )
-        mode = self.with_errors(c, variance, n + 2 * self.a + 1, inverse_root, (y - x @ c) @ x)
-        return ClosedForm(
-            *mode, SOLVED if settled else unsettled, "QR" if self.sigma else "iterated QR"
-        )
+        nearest = np.abs(np.log(sigma)[:, None] - log_sigmas).argmin(axis=1)
+        c = rng.standard_normal((count, means.shape[1]))
+        for i in np.unique(nearest):
+            c[nearest == i] = means[i] + c[nearest == i] @ roots[i].T
+        return line.by_name(c) | {"sigma": sigma}
 
-    def textbook_posterior(self, rows: Rows) -> ExactPosterior:
-        (x, y), basis = self.weighted(rows), self.uncentre()
-        nodes = self._nodes(x, y, rows.counts.sum())
-        logs, heights, means, sds = (np.array(column) for column in zip(*nodes, strict=True))
-        shares = np.exp(heights - heights.max())
-        shares /= shares.sum()
-        quantile = _quantile_function(logs, shares)
+    return ExactPosterior(marginals, draw, "closed form" if line.sigma else "quadrature")
 
-        def draw(rng: np.random.Generator, draws: int) -> Parameters:
-            log_sigma = quantile(rng.random(draws))
-            nearest = np.abs(log_sigma[:, None] - logs).argmin(axis=1)
-            c = rng.standard_normal((draws, len(basis)))
-            for i in np.unique(nearest):
-                root = basis @ self._given(x, y, np.exp(2 * logs[i]))[1]
-                c[nearest == i] = means[i] + c[nearest == i] @ root.T
-            return self.parameters(c, np.exp(log_sigma))
 
-        sigma = shares @ np.exp(logs)
-        noise = marginals.summary(
-            sigma, shares @ (np.exp(logs) - sigma) ** 2, lambda q: np.exp(quantile(q))
-        )
-        known = self.parameters(marginals.normal_mixture(shares, means, sds), noise, shift=False)
-        known["intercept"] = known["intercept"] + self.intercept_mean * np.array([1, 0, 1, 1])
-        return ExactPosterior(draw, known, "closed form" if self.sigma else "quadrature")
+def single_peaked(data: Rows, prior_sd: Array, **settings: Any) -> bool:
+    return not Regression.of(data, settings).conflicts(lambda w: ((w / prior_sd) ** 2).sum() / 2)
 
-    def _given(self, x: Array, y: Array, variance: float) -> tuple[Array, Array, float]:
-        """The Gaussian posterior given the variance. The prior adds one row a coefficient."""
-        sd = np.concatenate([[self.intercept_sd] * self.intercept, self.by_column("prior_sd")])
-        scale = variance**-0.5
-        return solve_by_qr(
-            np.vstack([x * scale, np.diag(1 / sd)]), np.concatenate([y * scale, 0 * sd])
-        )
 
-    def _hills(self, x: Array, y: Array, n: float) -> list[tuple[float, float, bool]]:
-        """(height, variance, settled), climbing from no noise and from nothing but noise."""
-        hills = []
-        for squares in (0.0, float(y @ y)):
-            variance, settled = self.best_variance(squares, n), False
-            for _ in range(ROUNDS):
-                c, _, penalised = self._given(x, y, variance)
-                previous, variance = (
-                    variance,
-                    self.best_variance(float(((y - x @ c) ** 2).sum()), n),
-                )
-                if settled := abs(variance - previous) <= 1e-11 * variance:
+def default_priors(data: Rows, intercept: bool, a: float) -> dict[str, Any]:
+    settings, weight_sd = regression.default_priors(data, intercept, a)
+    return settings | {"prior_sd": weight_sd}
+
+
+def _given_variance(
+    line: Regression, prior_sd: Array, variance: float
+) -> tuple[Array, Array, float]:
+    """The Gaussian posterior of the coefficients. The prior adds one row for each."""
+    sd = line.design.with_intercept(line.intercept_sd, prior_sd)
+    x = np.vstack([line.x / np.sqrt(variance), np.diag(1 / sd)])
+    y = np.concatenate([line.y / np.sqrt(variance), np.zeros(len(sd))])
+    return solve_by_qr(x, y)
+
+
+def _local_maxima(line: Regression, prior_sd: Array) -> Iterator[tuple[float, float, bool]]:
+    """(log density, variance, settled), from no noise and from nothing but noise."""
+    for squares in (0.0, float(line.y @ line.y)):
+        variance, settled = line.best_variance(squares), False
+        for _ in range(ROUNDS):
+            c, _, penalised = _given_variance(line, prior_sd, variance)
+            previous, variance = variance, line.best_variance(line.squares(c))
+            settled = abs(variance - previous) <= SETTLED * variance
+            if settled:
+                break
+        yield line.noise_log_density(penalised * variance, variance), variance, settled
+
+
+def _sigma_nodes(line: Regression, prior_sd: Array) -> tuple[Array, Array]:
+    """Evenly spaced values of log sigma, out from each maximum, and their log densities."""
+    if line.sigma:
+        return np.log([line.sigma]), np.zeros(1)
+    spacing = NODE_SPACING / np.sqrt(2 * line.n + 4 * line.a)
+
+    def log_density(log_sigma: float) -> float:
+        variance = np.exp(2 * log_sigma)
+        _, inverse_root, penalised = _given_variance(line, prior_sd, variance)
+        volume = np.log(np.abs(inverse_root.diagonal())).sum()
+        return float(line.noise_log_density(penalised * variance, variance) + log_sigma + volume)
+
+    nodes: dict[int, float] = {}
+    for _, variance, _ in sorted(_local_maxima(line, prior_sd), reverse=True):
+        first = round(np.log(variance) / 2 / spacing)
+        for direction in (1, -1):
+            i = first
+            while True:
+                if i not in nodes:
+                    nodes[i] = log_density(i * spacing)
+                allowance = np.clip(2 * (i - first) * spacing, 0, FURTHEST)
+                if not nodes[i] > max(nodes.values()) - NEGLIGIBLE - allowance:
                     break
-            hills.append(
-                (self.noise_log_density(penalised * variance, n, variance), variance, settled)
-            )
-        return hills
-
-    def _nodes(self, x: Array, y: Array, n: float) -> list[tuple[float, float, Array, Array]]:
-        """Evenly spaced (log sigma, its log density, the coefficients' means and sds)."""
-        basis, spacing = self.uncentre(), NODE_SPACING / np.sqrt(2 * n + 4 * self.a)
-
-        def node(log_sigma: float) -> tuple[float, float, Array, Array]:
-            variance = np.exp(2 * log_sigma)
-            c, inverse_root, penalised = self._given(x, y, variance)
-            height = self.noise_log_density(penalised * variance, n, variance) + log_sigma
-            height += np.log(np.abs(inverse_root.diagonal())).sum()
-            return log_sigma, height, basis @ c, np.linalg.norm(basis @ inverse_root, axis=1)
-
-        if self.sigma:
-            return [node(np.log(self.sigma))]
-        nodes: dict[int, tuple[float, float, Array, Array]] = {}
-        top = -np.inf
-        for _, variance, _ in sorted(self._hills(x, y, n), reverse=True):
-            first = round(np.log(variance) / 2 / spacing)
-            for direction in (1, -1):
-                for i in count(first, direction):
-                    nodes[i] = nodes.get(i) or node(i * spacing)
-                    top = max(top, nodes[i][1])
-                    # The extra allowance on the right keeps sigma's second moment accurate.
-                    if not nodes[i][1] > top - NEGLIGIBLE - min(
-                        2 * max(i - first, 0) * spacing, 50
-                    ):
-                        break
-        return [nodes[i] for i in sorted(nodes)]
+                i += direction
+    places = sorted(nodes)
+    return spacing * np.array(places), np.array([nodes[i] for i in places])
 
 
-def _quantile_function(logs: Array, shares: Array) -> Any:
-    """Of log sigma, from its density at the nodes."""
-    from scipy.interpolate import CubicSpline
-
-    if len(logs) == 1:
-        return lambda q: np.full(np.shape(q), logs[0])
-    fine = np.interp(np.arange(40 * len(logs) - 39) / 40, np.arange(len(logs)), logs)
-    density = np.exp(np.minimum(CubicSpline(logs, np.log(shares + 1e-30))(fine), 0))
-    mass = np.concatenate([[0], np.cumsum(density[1:] + density[:-1])])
-    return lambda q: np.interp(q, mass / mass[-1], fine)
+LESSON = Lesson(
+    ridge,
+    title="Ridge regression",
+    family="regression",
+    columns=Needs(REAL, "predictors"),
+    declared=regression.SETTINGS | {"prior_sd": positive(each=True)},
+    check=linear.check,
+    default_priors=default_priors,
+    compress=gaussian_response,
+    example=Example(
+        Schema("simulated data", "y", features=("x1", "x2"), columns=("x1", "x2")),
+        truth={"intercept": 1, "w": [2, -0.5, 0, 1], "sigma": 1},
+        settings=lambda a: regression.EXAMPLE_SETTINGS | {"b": a, "prior_sd": 5},
+    ),
+    predict="mean",
+    order=("intercept", "w"),
+    mle=regression.least_squares,
+    map=map_estimate,
+    posterior=posterior,
+    why_no_mle=regression.why_no_mle,
+    single_peaked=single_peaked,
+    starts=regression.signal_and_noise,
+)

@@ -4,14 +4,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from pointpost.common.arrays import Array
 from pointpost.core.fit import TAILS
 from pointpost.core.records import Comparison, PredictiveCheck
 from pointpost.reports import style
 from pointpost.reports.densities import bulk, density, filled
-from pointpost.reports.names import KINDS, cast
+from pointpost.reports.names import cast
 from pointpost.reports.panels import Exhibit, Panels, joined, line, no_heights, window
 from pointpost.reports.style import Look
-from pointpost.tables.rows import Array
 
 PANELS = 4
 CURVES = 20  # replicated data sets drawn
@@ -102,7 +102,7 @@ def climb(record: Comparison) -> Exhibit | None:
         if (history := record.fits[name].history) is not None
         and len(history) > 1
         and role.name not in POLISHED
-        and (role.estimator in KINDS["mle"] or "log_posterior" in history)
+        and (role.entry.aims_at == "mle" or "log_posterior" in history)
     }
     if not histories:
         return None

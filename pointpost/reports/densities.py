@@ -9,9 +9,9 @@ from arviz_plots import PlotCollection
 from arviz_stats.base import array_stats
 from matplotlib.axes import Axes
 
+from pointpost.common.arrays import Array
 from pointpost.reports.panels import Panels
 from pointpost.reports.style import Look
-from pointpost.tables.rows import Array
 
 GRID = 128
 FEWEST = 5  # draws that a density can be made from

@@ -6,37 +6,22 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
+from pointpost.common.arrays import Array
 from pointpost.core.fit import Fit
 from pointpost.core.layout import Layout, Variable
 from pointpost.core.records import Finding, Method
-from pointpost.tables.rows import Array
+from pointpost.estimators import REGISTRY, Aim, Entry
 
-LABELS = {
-    "mle": "MLE",
-    "reference-mle": "MLE",
-    "map": "MAP",
-    "reference-map": "MAP",
-    "find-map": "stock find_MAP",
-    "laplace": "Laplace",
-    "nuts": "Posterior (NUTS)",
-    "advi": "ADVI",
-    "importance": "Importance sampling",
-    "reference-posterior": "Posterior",
-}
-
-# The three answers that a page sets against each other, and who gives each, by preference.
-KINDS = {
-    "mle": ("mle", "reference-mle"),
-    "map": ("map", "reference-map"),
-    "posterior": ("nuts", "reference-posterior", "importance", "laplace", "advi"),
-}
+AIMS: tuple[Aim, ...] = ("mle", "map", "posterior")  # the answers that a page sets side by side
 
 
 def label(estimator: str, method: str = "") -> str:
     """An estimator's name on a page. A reference goes by its method: "MLE (EM)"."""
-    name = LABELS.get(estimator, estimator)
+    if estimator not in REGISTRY:
+        return estimator
+    entry = REGISTRY[estimator]
     how = method.removeprefix("MAP-") or "reference"
-    return f"{name} ({how})" if estimator.startswith("reference-") else name
+    return f"{entry.label} ({how})" if entry.is_reference else entry.label
 
 
 @dataclass(frozen=True)
@@ -50,8 +35,12 @@ class Role:
     repeat: int  # how many earlier ones use the same estimator
 
     @property
+    def entry(self) -> Entry:
+        return REGISTRY[self.estimator]
+
+    @property
     def is_posterior(self) -> bool:
-        return self.estimator in KINDS["posterior"]
+        return self.entry.draws
 
     @property
     def flag(self) -> str:
@@ -73,12 +62,12 @@ def cast(entries: Mapping[str, Fit] | Mapping[str, Method]) -> dict[str, Role]:
 def leading(roles: Iterable[Role], posterior: str | None = None) -> dict[str, Role]:
     """By kind, the one role that stands for it: an `ok` one first, and `posterior` if given."""
     candidates = list(roles)
-    chosen = {}
-    for kind, estimators in KINDS.items():
+    chosen: dict[str, Role] = {}
+    for kind in AIMS:
         ranked = [
-            (role.name != posterior, role.status != "ok", estimators.index(role.estimator), i)
+            (role.name != posterior, role.status != "ok", role.entry.rank, i)
             for i, role in enumerate(candidates)
-            if role.estimator in estimators
+            if role.entry.aims_at == kind and (role.entry.exact or role.is_posterior)
         ]
         if ranked:
             chosen[kind] = candidates[min(ranked)[-1]]

@@ -15,11 +15,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, Formatter, LogLocator, MaxNLocator, NullLocator
 
+from pointpost.common.arrays import Array
 from pointpost.reports import style
 from pointpost.reports.digits import number, to_place
 from pointpost.reports.names import Role
 from pointpost.reports.style import Look
-from pointpost.tables.rows import Array
 
 CHARACTER = 0.092  # inches, of 11-point text
 BOLD_CHARACTER = 0.118  # of a title

@@ -4,6 +4,7 @@ import numpy as np
 from arviz_plots import plot_dist
 from matplotlib.axes import Axes
 
+from pointpost.common.arrays import Array
 from pointpost.core.records import Comparison
 from pointpost.reports import style
 from pointpost.reports.densities import bulk, by_panel, collection, density, filled
@@ -21,7 +22,6 @@ from pointpost.reports.panels import (
     window,
 )
 from pointpost.reports.style import Look
-from pointpost.tables.rows import Array
 
 PANELS = 6
 COEFFICIENTS = 16

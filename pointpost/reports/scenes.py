@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba, to_rgba_array
 from matplotlib.ticker import MaxNLocator
 
+from pointpost.common.arrays import Array
 from pointpost.core.records import Comparison, Scene
 from pointpost.reports import style
 from pointpost.reports.names import Role, estimated, leading
 from pointpost.reports.panels import Exhibit, Panels, line, window
 from pointpost.reports.style import Look
-from pointpost.tables.rows import Array
 
 DOTS = 400  # rows drawn; more would hide the fit
 NAMED = 10  # classes in a legend: as many as there are colours

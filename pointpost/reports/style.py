@@ -17,6 +17,7 @@ from matplotlib.patches import Ellipse
 from numpy.typing import ArrayLike
 
 from pointpost.common.errors import unknown
+from pointpost.estimators import DASHED, REGISTRY
 from pointpost.reports.names import label
 
 __all__ = ["class_colour", "colour", "ellipse", "figure", "label", "literal", "marker", "style"]
@@ -24,21 +25,8 @@ __all__ = ["class_colour", "colour", "ellipse", "figure", "label", "literal", "m
 type Look = dict[str, Any]  # keywords for matplotlib
 
 INK, SOFT, RULE = "#1c2430", "#525d6b", "#d9dee5"
-DASHED, DOTTED, DASH_DOT = (0, (4, 1.6)), (0, (1, 1.4)), (0, (5, 1.4, 1, 1.4))
-
-# Okabe and Ito's colours, which colour-blind readers can tell apart. A reference is a darker,
-# dotted shade of what it checks.
-LOOKS: dict[str, tuple[str, Any, str]] = {
-    "mle": ("#D55E00", DASHED, "s"),
-    "map": ("#0072B2", "solid", "D"),
-    "find-map": ("#CC79A7", (0, (2, 1)), "X"),
-    "laplace": ("#E69F00", DASH_DOT, "^"),
-    "nuts": ("#009E73", "solid", "o"),
-    "advi": ("#56B4E9", (0, (7, 2)), "v"),
-    "importance": ("#882255", (0, (4, 1.2, 1, 1.2, 1, 1.2)), "P"),
-    "reference-mle": ("#7A3600", DOTTED, "s"),
-    "reference-map": ("#003A5C", DOTTED, "D"),
-    "reference-posterior": ("#00513B", DOTTED, "o"),
+LOOKS: dict[str, tuple[str, Any, str]] = {name: entry.look for name, entry in REGISTRY.items()}
+LOOKS |= {
     "truth": ("#000000", (0, (8, 2)), "*"),
     "prior": ("#8A929C", DASHED, "o"),
     "data": (SOFT, "solid", "o"),

@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pointpost.common.arrays import Array
 from pointpost.core.fit import LEVEL, SOUND
 from pointpost.core.records import Growth
 from pointpost.reports import style
@@ -32,7 +33,6 @@ from pointpost.reports.panels import (
 )
 from pointpost.reports.style import Look
 from pointpost.reports.words import MEASURES
-from pointpost.tables.rows import Array
 
 SIZES_DRAWN = 10  # as densities, and as frames of the slider
 ROUNDING = 1e-9  # a distance below this share of the estimate is no distance

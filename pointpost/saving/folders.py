@@ -4,6 +4,7 @@ import json
 import math
 import os
 from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
@@ -41,7 +42,9 @@ def write(folder: Path, identity: str, force: bool, files: Mapping[str, bytes]) 
     """Two runs take turns, so a folder never holds a mix of both."""
     # Folders share 256 locks, so that lock files neither pile up nor lie among the results.
     lock = cache_folder() / "locks" / sha256(bytes(folder.resolve())).hexdigest()[:2]
-    with FileLock(lock):
+    with ExitStack() as held:
+        with suppress(OSError):  # without a cache there is no lock, and the result is still saved
+            held.enter_context(FileLock(lock))
         replacing = check(folder, identity, force) and (folder / "result.nc").exists()
         write_files({folder / name: content for name, content in files.items()})
         if replacing:

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError
 from pointpost.core.fit import Fit
 from pointpost.core.layout import Layout, Variable
@@ -30,7 +31,7 @@ from pointpost.core.records import (
     Run,
     Scene,
 )
-from pointpost.tables.rows import Array, Rows, Schema
+from pointpost.tables.rows import Rows, Schema
 
 type Record = Comparison | Growth | Ranks
 
@@ -149,7 +150,8 @@ def _encode(value: Any, path: str, arrays: dict[str, Array]) -> Any:
         case np.generic():
             return value.item()
         case _ if is_dataclass(value):
-            named = ((field.name, getattr(value, field.name)) for field in fields(value))
+            saved = [field.name for field in fields(value) if field.metadata.get("saved", True)]
+            named = ((name, getattr(value, name)) for name in saved)
             return {"type": type(value).__name__, "fields": parts(named)}
     return value
 

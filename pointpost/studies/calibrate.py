@@ -5,7 +5,7 @@ the parameters' rank among its draws is uniform.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,21 +13,26 @@ import numpy as np
 import pandas as pd
 
 from pointpost.common import limits
+from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError, whole_number
+from pointpost.common.machine import exclusively
+from pointpost.core import simulation
 from pointpost.core.fit import Fit, summarise
 from pointpost.core.problem import Problem
 from pointpost.core.records import Ranks
 from pointpost.estimators import Estimator
+from pointpost.estimators.shared.fitting import Fitting
+from pointpost.estimators.shared.targets import BRIEF
 from pointpost.studies import problems, replicates, runs
 from pointpost.studies.parallel import Workers
 from pointpost.studies.replicates import Outcome
 from pointpost.studies.results import Calibration
-from pointpost.tables.rows import Array
 
 THINNED = 99  # draws this far apart in a chain are as good as independent
 FALSE_ALARM = 0.01  # for an estimator, over all its parameters
 FEWEST = 10
 BINS = 10
+SORTED = "Components are put in ascending order in every draw, and in the truth."
 
 
 def calibrate(
@@ -71,12 +76,14 @@ class CalibratePlan:
         modes = [name for name, estimator in chosen.items() if not estimator.draws]
         if modes and estimators is not None:
             raise InputError(f"Calibration ranks the truth among draws, and {modes[0]} makes none.")
-        if reason := base.why_no_prior_draws():
+        with exclusively():
+            reason = simulation.why_no_prior_draws(base.template.bound)
+        if reason:
             raise InputError(f"Calibration draws parameters from the prior, and {reason}.")
         size = (
-            len(base) if n is None and not base.can_resize else problems.checked_size(base, "n", n)
+            len(base) if n is None and base.design is None else problems.checked_size(base, "n", n)
         )
-        usual = 10 * base.usual_replicates[1]
+        usual = 10 * replicates.usual(base)[1]
         count = whole_number(
             "replicates", usual if count is None else count, FEWEST, limits.REPLICATES
         )
@@ -89,13 +96,17 @@ class CalibratePlan:
 
     def __call__(self, replicate: int) -> Outcome:
         base, rng = self.problem, self.problem.rng("calibrate", replicate)
-        parameters, shown = base.draw_prior(rng), replicates.reported(base.layout)
-        part = replace(base.simulate(parameters, self.n, replicate), in_study=True)
-        truth = self._in_order(part.flatten(parameters)[None])[0]
+        parameters, shown = (
+            simulation.draw_prior(base.template.bound, rng),
+            replicates.reported(base.layout),
+        )
+        part = base.simulate(parameters, self.n, replicate)
+        fitting = Fitting(part, BRIEF)
+        truth = part.in_ascending_order(part.flatten(parameters)[None])[0]
         entries, ranks = [], []
         for i, estimator in enumerate(self.chosen.values()):
-            fit = estimator(part)
-            values, rank = self._ranked(fit, truth, rng)
+            fit = fitting.fit(estimator)
+            values, rank = _ranked(part, fit, truth, rng)
             entries.append(
                 (i, 0, fit, replicates.in_layout(values, part.layout, base.layout)[:, shown])
             )
@@ -117,37 +128,33 @@ class CalibratePlan:
             p_value=("pit", _uniformity), fits=("pit", "count"), flagged=("flagged", "sum")
         ).reset_index()
         summary["passed"] = summary["p_value"] > FALSE_ALARM / len(labels)
-        notes = ["Components are put in ascending order in every draw, and in the truth."] * bool(
-            base.components
-        )
+        notes = [SORTED] if base.components else []
         return Calibration(
             Ranks(
-                runs.record(base, self.n, self.identity, None, *notes, *base.study_notes(self.n)),
+                runs.record(
+                    base, self.n, self.identity, None, *notes, *runs.study_notes(base, self.n)
+                ),
                 methods,
                 table,
                 summary,
             )
         )
 
-    def _ranked(self, fit: Fit, truth: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """The fit's values, and (truth, rank, draws, pit). Flagged fits are ranked too."""
-        if fit.draws is None:
-            return fit.values, np.array([truth, *np.full((3, len(truth)), np.nan)])
-        flat = self._in_order(fit.draws.reshape(-1, len(truth)))
-        draws = flat[np.unique(np.linspace(0, len(flat) - 1, THINNED).astype(int))]
-        rank = (draws < truth).sum(axis=0) + rng.integers((draws == truth).sum(axis=0) + 1)
-        pit = (rank + rng.random(len(truth))) / (len(draws) + 1)
-        values = summarise(flat) if self.problem.components else fit.values
-        return values, np.array([truth, rank, np.full(len(truth), len(draws)), pit])
 
-    def _in_order(self, flat: Array) -> Array:
-        """Matching components to the truth would peek at it, so each point is sorted alone."""
-        components = self.problem.components
-        return (
-            flat
-            if components is None
-            else np.take_along_axis(flat, components.ascending(flat), axis=1)
-        )
+def _ranked(part: Problem, fit: Fit, truth: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The fit's values, and (truth, rank, draws, pit). Flagged fits are ranked too.
+
+    Matching components to the truth would peek at it, so each draw is sorted alone.
+    """
+    if fit.draws is None:
+        return fit.values, np.array([truth, *np.full((3, len(truth)), np.nan)])
+    flat = part.in_ascending_order(fit.draws.reshape(-1, len(truth)))
+    draws = flat[np.unique(np.linspace(0, len(flat) - 1, THINNED).astype(int))]
+    rank = (draws < truth).sum(axis=0) + rng.integers((draws == truth).sum(axis=0) + 1)
+    rank = np.where(np.isnan(draws[0]), np.nan, rank)
+    pit = (rank + rng.random(len(truth))) / (len(draws) + 1)
+    values = summarise(flat) if part.components else fit.values
+    return values, np.array([truth, rank, np.full(len(truth), len(draws)), pit])
 
 
 def _uniformity(pit: pd.Series) -> float:

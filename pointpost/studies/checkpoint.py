@@ -54,7 +54,7 @@ class Checkpoint:
             for name, array in self.outcomes[replicate].items()
         }
         if arrays:
-            np.savez(buffer := io.BytesIO(), allow_pickle=False, **arrays)
+            np.savez(buffer := io.BytesIO(), **arrays)  # type: ignore[arg-type]
             with suppress(OSError):  # a full disk costs the safety net, not the study
                 write_file(self.folder / f"{uuid.uuid4().hex}.npz", buffer.getvalue())
         self._unsaved, self._saved_at = [], time.monotonic()

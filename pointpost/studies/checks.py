@@ -1,20 +1,23 @@
 """Checks of one comparison: against the references, the prior and the data."""
 
-import warnings
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
+from pointpost.common.arrays import Array
+from pointpost.core import obstacles, simulation
 from pointpost.core.fit import Fit
+from pointpost.core.pointwise import Pointwise
 from pointpost.core.problem import Problem
 from pointpost.core.records import PredictiveCheck
-from pointpost.engine.diagnostics import K_HAT
-from pointpost.tables.rows import Array
+from pointpost.engine.diagnostics import K_HAT, pareto_smooth
+from pointpost.estimators import REGISTRY
 
-REFERENCE_OF = {"mle": "reference-mle", "map": "reference-map", "find-map": "reference-map"}
 PRIOR_DRAWS, REPLICATED_SETS, CHECKED_COLUMNS, SHOWN_ROWS = 3_000, 30, 4, 2_000
 LOO_DRAWS, LOO_ROWS = 1_000, 500
+FEWEST = 100  # draws that can be reweighted
+SENSITIVITY_DRAWS, SENSITIVITY_SECONDS = (400, 2_000), 0.2
 SENSITIVE_PARAMETERS = 12
 SENSITIVE = 0.05  # ArviZ's threshold for power scaling
 
@@ -24,8 +27,8 @@ def agreement(problem: Problem, fits: Mapping[str, Fit]) -> pd.DataFrame:
     rows, judged = [], problem.layout.judged
     references = {fit.estimator: name for name, fit in reversed(list(fits.items()))}
     for name, fit in fits.items():
-        other = references.get(REFERENCE_OF.get(fit.estimator, "reference-posterior"))
-        if other is None or fit.estimator.startswith("reference"):
+        other = references.get(REGISTRY[fit.estimator].reference or "")
+        if other is None:
             continue
         estimate, exact = fit.estimate, fits[other]
         if not np.isfinite(estimate + exact.estimate).all() or exact.status == "not-unique":
@@ -42,25 +45,27 @@ def agreement(problem: Problem, fits: Mapping[str, Fit]) -> pd.DataFrame:
 
 
 def prior_draws(problem: Problem) -> Array | None:
-    if problem.why_no_prior_draws() or problem.obstacle(prior=True):
+    bound = problem.working_model[0]
+    if simulation.why_no_prior_draws(bound):
         return None
     rng, count = problem.rng("prior"), max(200, PRIOR_DRAWS // int(problem.layout.size**0.5))
-    draws = [problem.draw_prior(rng) for _ in range(count)]
+    draws = [simulation.draw_prior(bound, rng) for _ in range(count)]
     flat = problem.flatten_many({name: np.array([p[name] for p in draws]) for name in draws[0]})
     if problem.components:
-        flat = np.take_along_axis(flat, problem.components.ascending(flat), axis=1)
+        flat = problem.in_ascending_order(flat)
     return flat
 
 
-def predictive(problem: Problem, draws: Array) -> dict[str, PredictiveCheck]:
+def predictive(rows: Pointwise, draws: Array) -> dict[str, PredictiveCheck]:
     """The first few observed columns, beside what the posterior expects of them."""
-    if not problem.can_simulate:
+    problem = rows.problem
+    if not rows.can_simulate:
         return {}
     rng = problem.rng("predictive")
     chosen = draws[rng.choice(len(draws), REPLICATED_SETS)]
-    sets = [problem.replicate(problem.layout.split(draw), rng) for draw in chosen]
+    sets = [rows.columns(rows.replicate(problem.layout.split(draw), rng)) for draw in chosen]
     checks = {}
-    for name, observed in list(problem.observed().items())[:CHECKED_COLUMNS]:
+    for name, observed in list(rows.columns(rows.bound.observed).items())[:CHECKED_COLUMNS]:
         step = 1 + (len(observed) - 1) // SHOWN_ROWS
         replicated = np.array([columns[name][::step] for columns in sets], dtype=float)
         classes = problem.schema.classes if name == problem.schema.response else ()
@@ -71,21 +76,18 @@ def predictive(problem: Problem, draws: Array) -> dict[str, PredictiveCheck]:
     return checks
 
 
-def loo(problem: Problem, draws: Array) -> dict[str, float]:
+def loo(rows: Pointwise, draws: Array) -> dict[str, float]:
     """Leave-one-out by Pareto-smoothed importance sampling, on a sample of a large table."""
-    from arviz_stats.base import array_stats
-
-    if problem.pointwise_rows < 2:
+    problem = rows.problem
+    if rows.rows < 2:
         return {}
-    scores = problem.by_row(draws[:: max(1, len(draws) // LOO_DRAWS)]).T
+    scores = rows.log_likelihood(problem.unconstrained(draws[:: max(1, len(draws) // LOO_DRAWS)])).T
     if len(scores) > LOO_ROWS:
         scores = scores[problem.rng("loo").choice(len(scores), LOO_ROWS, replace=False)]
-    if not np.isfinite(scores).all() or scores.shape[1] < 100 or not np.ptp(scores, axis=1).all():
+    if not np.isfinite(scores).all() or scores.shape[1] < FEWEST:
         return {}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # rows with a high k are counted below
-        log_weights, k_hat = array_stats.psislw(scores, axis=-1)
-    each = np.logaddexp.reduce(scores + log_weights, axis=1)
+    weights, k_hat = (np.array(part) for part in zip(*map(pareto_smooth, -scores), strict=True))
+    each = np.logaddexp.reduce(scores + np.log(weights), axis=1)
     fitted = np.logaddexp.reduce(scores, axis=1) - np.log(scores.shape[1])
     return {
         "elpd": float(each.sum()),
@@ -101,13 +103,14 @@ def sensitivity(problem: Problem, draws: Array) -> pd.DataFrame | None:
     from arviz_stats.base import array_stats
 
     if (
-        problem.obstacle(prior=True)
-        or problem.obstacle(prior=False, potentials_only=True)
-        or len(draws) < 100
+        obstacles.to_posterior(problem)
+        or obstacles.why_no_likelihood(problem)
+        or len(draws) < FEWEST
     ):
         return None
-    draws = draws[:: max(1, len(draws) // (400 if problem.is_large else 2000))]
-    x = problem.graph.unconstrained(problem.layout.split(draws))
+    affordable = np.clip(SENSITIVITY_SECONDS / problem.gradient_cost, *SENSITIVITY_DRAWS)
+    draws = draws[:: max(1, int(len(draws) / affordable))]
+    x = problem.unconstrained(draws)
     terms = {
         "prior": problem.likelihood.of(likelihood=False, prior=True),
         "likelihood": problem.likelihood,

@@ -10,15 +10,15 @@ import numpy as np
 from pointpost.common.machine import one_thread
 from pointpost.core.fit import Fit
 from pointpost.core.points import Point
+from pointpost.core.pointwise import Pointwise
 from pointpost.core.problem import Problem
 from pointpost.core.records import Comparison, Finding
-from pointpost.core.template import LessonProblem
-from pointpost.estimators import Estimator
+from pointpost.estimators import REGISTRY, Estimator
+from pointpost.estimators.shared.fitting import Fitting
 from pointpost.studies import checks, finding, problems, runs, scenes
 from pointpost.studies.finding import Criteria
 from pointpost.studies.results import Result
-
-SHOWN_FIRST = ("nuts", "reference-posterior", "importance", "laplace", "advi")
+from pointpost.tables.rows import Rows
 
 
 def compare(
@@ -80,7 +80,11 @@ class ComparePlan:
         return runs.identity(self.problem, "compare", self.chosen, self.criteria)
 
     def run(self) -> Result:
-        return Result(self.fits, self.problem, lambda: self.finding, self.record)
+        return Result(self.fits, lambda: self.problem, lambda: self.finding, self.record)
+
+    @cached_property
+    def fitting(self) -> Fitting:
+        return Fitting(self.problem)
 
     @cached_property
     def fits(self) -> dict[str, Fit]:
@@ -88,39 +92,38 @@ class ComparePlan:
         with runs.progress(len(self.chosen), "fit") as bar, one_thread():
             for name, estimator in self.chosen.items():
                 bar.set_description(name)
-                fits[name] = estimator(self.problem)
+                fits[name] = self.fitting.fit(estimator)
                 bar.update()
         return fits
 
     @cached_property
     def finding(self) -> Finding:
-        with np.errstate(all="ignore"), one_thread():
-            return finding.find(self.problem, self.fits, self.criteria)
+        with one_thread():
+            return finding.find(self.fitting, self.fits, self.criteria)
 
     def record(self) -> Comparison:
         problem, fits = self.problem, self.fits
-        drawn = [name for name, fit in fits.items() if fit.draws is not None]
-        shown = finding.trusted(fits, SHOWN_FIRST[:3]) or min(
-            drawn, key=lambda name: SHOWN_FIRST.index(fits[name].estimator), default=None
-        )
-        extras: dict[str, Any] = {}
-        with np.errstate(all="ignore"), one_thread():
-            if shown is not None and (draws := fits[shown].draws) is not None:
-                draws = draws.reshape(-1, problem.layout.size)
-                extras |= {
-                    "prior_draws": checks.prior_draws(problem),
-                    "predictive": checks.predictive(problem, draws),
-                }
-                if fits[shown].status == "ok" and fits[shown].estimator in finding.TRUSTED:
-                    extras["loo"] = checks.loo(problem, draws)
-                    if finding.compiled(fits):
-                        extras["sensitivity"] = checks.sensitivity(problem, draws)
-            if isinstance(problem, LessonProblem):
-                extras["scene"] = scenes.scene(problem, fits, shown)
+        shown, extras = _shown_posterior(fits), {}
+        with one_thread():
+            if shown is not None:
+                extras = self._checks(fits[shown])
+            scene = scenes.scene(problem, fits, shown)
             agreement = checks.agreement(problem, fits)
             run = runs.record(problem, len(problem), self.identity, self._truth(shown))
-        rows = problem.rows if isinstance(problem, LessonProblem) else None
-        return Comparison(run, rows, fits, self.finding, agreement, shown, **extras)
+        rows = problem.table if isinstance(problem.table, Rows) else None
+        return Comparison(run, rows, fits, self.finding, agreement, shown, scene=scene, **extras)
+
+    def _checks(self, posterior: Fit) -> dict[str, Any]:
+        assert posterior.draws is not None
+        problem, rows = self.problem, Pointwise(self.problem)
+        draws = posterior.draws.reshape(-1, problem.layout.size)
+        found: dict[str, Any] = {"prior_draws": checks.prior_draws(problem)}
+        if posterior.is_joint:
+            found["predictive"] = checks.predictive(rows, draws)
+            if posterior.status == "ok" and finding.is_exact_posterior(posterior):
+                found["loo"] = checks.loo(rows, draws)
+                found["sensitivity"] = checks.sensitivity(problem, draws)
+        return found
 
     def _truth(self, shown: str | None) -> Any:
         """With its components numbered as the fits number theirs."""
@@ -130,5 +133,18 @@ class ComparePlan:
         truth = problem.flatten(problem.true_parameters)
         fit = self.fits[shown] if shown else next(iter(self.fits.values()))
         if problem.components and np.isfinite(fit.estimate).all():
-            return truth[problem.components.match(truth, fit.estimate, fit.sd)]
+            order = problem.components.match(truth, fit.estimate, fit.sd)
+            return problem.rederived(truth[None, order])[0]
         return truth
+
+
+def _shown_posterior(fits: Mapping[str, Fit]) -> str | None:
+    """The fit that a page draws: a sound and exact one if there is any, and then by rank."""
+
+    def preference(name: str) -> tuple[bool, int]:
+        fit = fits[name]
+        is_trusted = fit.status == "ok" and finding.is_exact_posterior(fit)
+        return not is_trusted, REGISTRY[fit.estimator].rank
+
+    drawn = [name for name, fit in fits.items() if fit.draws is not None]
+    return min(drawn, key=preference, default=None)

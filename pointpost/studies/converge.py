@@ -1,28 +1,27 @@
 """`converge`: every estimator as the data grows, with replicates."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pointpost.common import limits
+from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError, whole_number
-from pointpost.common.machine import one_thread
-from pointpost.core.fit import Fit
+from pointpost.common.machine import exclusively, one_thread
 from pointpost.core.points import Point
 from pointpost.core.problem import Problem
 from pointpost.core.records import Growth
-from pointpost.core.template import LessonProblem
 from pointpost.estimators import Estimator
+from pointpost.estimators.shared.fitting import Fitting
+from pointpost.estimators.shared.targets import BRIEF
 from pointpost.studies import finding, measures, problems, replicates, runs
-from pointpost.studies.compare import SHOWN_FIRST
 from pointpost.studies.finding import Criteria
 from pointpost.studies.parallel import Workers
 from pointpost.studies.replicates import Outcome
 from pointpost.studies.results import Study
-from pointpost.tables.rows import Array
 
 SIZES = (10, 30, 100, 300, 1000)
 KEPT_DRAWS = 1_000
@@ -30,6 +29,11 @@ REAL_DATA = (
     "Each replicate is the same table in a random order, so there is no truth to measure bias or "
     "coverage against. Levels and default priors come from the whole table."
 )
+WINDOWS = (
+    "The order of the rows matters to this model, so each replicate is a stretch of consecutive "
+    "rows, at a random place. There is no truth to measure bias or coverage against."
+)
+IN_ORDER = "The data are simulated from the truth, at the table's rows in their own order."
 RESAMPLED = "The data are simulated from the truth, with predictors resampled from the table."
 
 
@@ -87,7 +91,7 @@ class ConvergePlan:
         parameters: Sequence[str] | None,
     ) -> "ConvergePlan":
         chosen, checked = runs.choose(estimators, base), _sizes(base, sizes)
-        usual, usual_posteriors = base.usual_replicates
+        usual, usual_posteriors = replicates.usual(base)
         only_draws = all(e.draws for e in chosen.values())
         if posterior_count is not None:
             posterior_count = whole_number(
@@ -104,18 +108,16 @@ class ConvergePlan:
             len(checked) * sum(map(plan.replicates_of, chosen.values())), base.layout
         )
         if base.true_parameters is not None:
-            base.simulate(base.true_parameters, checked[0])  # a model that cannot is refused now
+            with exclusively():
+                base.simulate(
+                    base.true_parameters, checked[0]
+                )  # a model that cannot is refused now
         return plan
 
     def replicates_of(self, estimator: Estimator) -> int:
-        """`find_MAP` is slow to set up, and one run a size shows how it fares."""
-        return (
-            1
-            if estimator.name == "find-map"
-            else self.posterior_count
-            if estimator.draws
-            else self.count
-        )
+        if estimator.entry.replicates is not None:
+            return min(estimator.entry.replicates, self.count)
+        return self.posterior_count if estimator.draws else self.count
 
     @cached_property
     def identity(self) -> str:
@@ -139,67 +141,65 @@ class ConvergePlan:
         """With real data, each estimator on the whole table. Components follow the first."""
         if self.truth is not None:
             return {}
-        whole = self.problem.take(slice(None), "whole")
-        fits = {name: estimator(whole) for name, estimator in self.chosen.items()}
-        pivot = next((f.estimate for f in fits.values() if np.isfinite(f.estimate).all()), None)
-        return {name: fit.estimate[self._order(fit, pivot)] for name, fit in fits.items()}
+        whole, found = self.problem.take(slice(None), "whole"), {}
+        for name, estimator in self.chosen.items():
+            found[name] = Fitting(whole, BRIEF).fit(estimator).estimate
+            if whole.is_mixture and whole.pivot is None and np.isfinite(found[name]).all():
+                whole = replace(whole, pivot=found[name])
+        return found
+
+    @cached_property
+    def pivot(self) -> Array | None:
+        """Components are numbered like the truth's before any error is measured."""
+        points = [self.truth, *self.full_fit.values()]
+        return next((p for p in points if p is not None and np.isfinite(p).all()), None)
+
+    def data_sets(self, replicate: int) -> list[Problem]:
+        """One for each size. Each holds the smaller ones."""
+        base, rng = self.problem, self.problem.rng("order", replicate)
+        if base.true_parameters is not None:
+            largest = base.simulate(base.true_parameters, self.sizes[-1], replicate)
+        elif base.template.ordered:
+            place = rng.random()
+            firsts = [int(place * (len(base) - n + 1)) for n in self.sizes]
+            spans = [slice(first, first + n) for first, n in zip(firsts, self.sizes, strict=True)]
+            return [
+                base.take(span, replicate, n) for span, n in zip(spans, self.sizes, strict=True)
+            ]
+        else:
+            largest = base.take(rng.permutation(len(base))[: self.sizes[-1]], replicate)
+        return [largest.take(slice(n), n) for n in self.sizes]
 
     def __call__(self, replicate: int) -> Outcome:
-        base, layout = self.problem, self.problem.layout
-        if base.true_parameters is None:
-            largest = base.take(
-                base.rng("order", replicate).permutation(len(base))[: self.sizes[-1]], replicate
-            )
-        else:
-            largest = base.simulate(base.true_parameters, self.sizes[-1], replicate)
-        pivot = next(
-            (
-                p
-                for p in [self.truth, *self.full_fit.values()]
-                if p is not None and np.isfinite(p).all()
-            ),
-            None,
-        )
+        layout = self.problem.layout
         entries, found, more, shown = [], [], {}, replicates.reported(layout)
-        for j, n in enumerate(self.sizes):
-            part, fits = largest.take(slice(n), n), {}
+        for j, part in enumerate(self.data_sets(replicate)):
+            if part.is_mixture and part.layout == layout:
+                part = part.numbered_like(self.pivot)
+            fitting, fits = Fitting(part, BRIEF), {}
             for i, (name, estimator) in enumerate(self.chosen.items()):
                 if replicate < self.replicates_of(estimator):
-                    fit = fits[name] = estimator(part)
-                    order = self._order(fit, pivot)
-                    entries.append(
-                        (
-                            i,
-                            j,
-                            fit,
-                            replicates.in_layout(fit.values[:, order], part.layout, layout)[
-                                :, shown
-                            ],
-                        )
-                    )
-                    if replicate == 0 and name == self.shown_posterior and fit.draws is not None:
-                        draws = fit.draws.reshape(-1, part.layout.size)
-                        more[f"draws {n}"] = replicates.in_layout(
-                            draws[:: max(1, len(draws) // KEPT_DRAWS), order], part.layout, layout
-                        )
+                    fit = fits[name] = fitting.fit(estimator)
+                    values = replicates.in_layout(fit.values, part.layout, layout)
+                    entries.append((i, j, fit, values[:, shown]))
+            posterior = fits.get(self.shown_posterior or "")
+            if replicate == 0 and posterior is not None and posterior.draws is not None:
+                draws = posterior.draws.reshape(-1, part.layout.size)
+                draws = draws[:: max(1, len(draws) // KEPT_DRAWS)]
+                more[f"draws {self.sizes[j]}"] = replicates.in_layout(draws, part.layout, layout)
             if replicate < self.posterior_count:
-                found.append(
-                    measures.as_numbers(
-                        finding.find(part, fits, self.criteria.within(layout, part.layout))
-                    )
-                )
+                criteria = self.criteria.within(layout, part.layout)
+                found.append(measures.as_numbers(finding.find(fitting, fits, criteria)))
         return replicates.outcome(entries, found=found, **more)
 
     @property
     def shown_posterior(self) -> str | None:
         drawing = [name for name, e in self.chosen.items() if e.draws]
-        return min(
-            drawing, key=lambda name: SHOWN_FIRST.index(self.chosen[name].name), default=None
-        )
+        return min(drawing, key=lambda name: self.chosen[name].entry.rank, default=None)
 
     def run(self, workers: Workers) -> Study:
         base = self.problem
-        with one_thread(), np.errstate(all="ignore"):
+        with one_thread():
             full_fit = self.full_fit
         outcomes = workers.map(
             self, max(map(self.replicates_of, self.chosen.values())), self.identity
@@ -223,14 +223,13 @@ class ConvergePlan:
         answer, by_size = measures.across_sizes(
             found, self.sizes, self.criteria.thresholds, reaches
         )
-        notes = [REAL_DATA] if self.truth is None else [] if base.is_blank else [RESAMPLED]
         run = runs.record(
             base,
             self.sizes[-1],
             self.identity,
             self.truth,
-            *notes,
-            *base.study_notes(self.sizes[0]),
+            *self._notes(),
+            *runs.study_notes(base, self.sizes[0]),
         )
         draws = {
             name.removeprefix("draws "): value
@@ -252,12 +251,14 @@ class ConvergePlan:
             )
         )
 
-    def _order(self, fit: Fit, pivot: Array | None) -> Array | slice:
-        """Components are matched to the truth before any error is measured."""
-        components = self.problem.components
-        if components is None or pivot is None or not np.isfinite(fit.estimate).all():
-            return slice(None)
-        return components.match(fit.estimate, pivot, fit.sd)
+    @exclusively()
+    def _notes(self) -> list[str]:
+        ordered = self.problem.template.ordered
+        if self.truth is None:
+            return [WINDOWS if ordered else REAL_DATA]
+        if problems.is_example(self.problem):
+            return []
+        return [IN_ORDER if ordered else RESAMPLED]
 
 
 def _sizes(base: Problem, sizes: Any) -> tuple[int, ...]:
@@ -269,7 +270,7 @@ def _sizes(base: Problem, sizes: Any) -> tuple[int, ...]:
             )
         )
     if sizes is None:
-        return base.lesson.example_sizes if isinstance(base, LessonProblem) else SIZES
+        return base.lesson.example.sizes if base.lesson.example else SIZES
     listed = list(sizes) if np.ndim(sizes) == 1 else [sizes]
     checked = sorted({problems.checked_size(base, "A size", n) for n in listed})
     if not 0 < len(checked) <= limits.SIZES:

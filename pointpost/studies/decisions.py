@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError
-from pointpost.tables.rows import Array
 
 
 def decide(probabilities: Any, loss: Any) -> pd.Series:
     """For each row, the label with the least expected loss."""
-    if not isinstance(probabilities, pd.DataFrame):
+    if not are_probabilities(probabilities):
         raise InputError(
             "Only a classifier or a mixture has labels to decide between. Use predict."
         )
@@ -20,6 +20,14 @@ def decide(probabilities: Any, loss: Any) -> pd.Series:
     return pd.Series(
         probabilities.columns[risks.argmin(axis=1)], probabilities.index, name="decision"
     )
+
+
+def are_probabilities(predictions: Any) -> bool:
+    """Whether each row is shared out among labels. A user's Deterministic may be anything."""
+    if not isinstance(predictions, pd.DataFrame):
+        return False
+    values = predictions.dropna().to_numpy()
+    return bool((values >= 0).all() and np.allclose(values.sum(axis=1), 1))
 
 
 def loss_matrix(loss: Any, classes: Sequence[Any]) -> Array:

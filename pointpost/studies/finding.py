@@ -5,19 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError, real_number, unknown
 from pointpost.core.fit import SOUND, Fit
 from pointpost.core.layout import Layout
+from pointpost.core.pointwise import Pointwise
 from pointpost.core.problem import Problem
 from pointpost.core.records import Finding, Measure
 from pointpost.engine.diagnostics import mean_ess
-from pointpost.estimators import Estimator
-from pointpost.tables.rows import Array
+from pointpost.estimators import REGISTRY, Estimator, exactness
+from pointpost.estimators.shared.fitting import Fitting
 
 # A quarter of a standard deviation moves a Gaussian's probabilities by at most 0.1, so the first
 # two thresholds are equally strict. The third is a hundredth of each prediction's probability.
 THRESHOLDS = {"mode_shift": 0.25, "laplace_gap": 0.1, "plug_in_loss": 0.01}
-TRUSTED = ("reference-posterior", "nuts", "importance")  # the most exact first
 UNSEEN_ROWS, UNSEEN_SETS, AVERAGED_DRAWS = 1_000, (4, 40), 200
 
 
@@ -43,14 +44,11 @@ class Criteria:
                 raise unknown("threshold", name, limits)
             limits[name] = real_number(name, value, above=0)
         watched: list[int] = []
-        labels = [label.replace(" ", "") for label in layout.labels] if parameters else []
         for name in [parameters] if isinstance(parameters, str) else parameters or ():
             if name in layout.slices:
                 watched += range(layout.size)[layout.slices[name]]
-            elif str(name).replace(" ", "") in labels:
-                watched.append(labels.index(name.replace(" ", "")))
             else:
-                raise unknown("parameter", name, dict.fromkeys([*layout.slices, *layout.labels]))
+                watched.append(layout.position(str(name)))
         return cls(limits, tuple(watched or layout.judged.tolist()))
 
     def within(self, layout: Layout, other: Layout) -> "Criteria":
@@ -62,21 +60,28 @@ class Criteria:
         return Criteria(self.thresholds, tuple(watched or other.judged.tolist()))
 
 
-def trusted(fits: Mapping[str, Fit], order: Sequence[str] = TRUSTED) -> str | None:
-    """The name of the first sound posterior, by its estimator's place in `order`."""
-    sound = [name for name, fit in fits.items() if fit.estimator in order and fit.status == "ok"]
-    return min(sound, key=lambda name: order.index(fits[name].estimator), default=None)
+def is_exact_posterior(fit: Fit) -> bool:
+    entry = REGISTRY[fit.estimator]
+    return entry.draws and entry.exact
+
+
+def trusted(fits: Mapping[str, Fit]) -> str | None:
+    """The name of the most exact sound posterior. A joint one comes before marginals alone."""
+    sound = [name for name, fit in fits.items() if is_exact_posterior(fit) and fit.status == "ok"]
+    return min(
+        sound, key=lambda n: (not fits[n].is_joint, exactness(fits[n].estimator)), default=None
+    )
 
 
 def compiled(fits: Mapping[str, Fit]) -> bool:
     """Whether the PyMC model was compiled. A run of references alone never waits for that."""
     return any(
-        not fit.estimator.startswith("reference") and fit.status != "not-applicable"
+        not REGISTRY[fit.estimator].is_reference and fit.status != "not-applicable"
         for fit in fits.values()
     )
 
 
-def find(problem: Problem, fits: Mapping[str, Fit], criteria: Criteria) -> Finding:
+def find(fitting: Fitting, fits: Mapping[str, Fit], criteria: Criteria) -> Finding:
     """The MAP and the Laplace fit are computed here if they are not among `fits`."""
     stock = [
         fit
@@ -86,7 +91,7 @@ def find(problem: Problem, fits: Mapping[str, Fit], criteria: Criteria) -> Findi
     reaches = stock[0].status != "not-converged" if stock else None
     blank = {name: Measure(np.nan, np.nan, limit) for name, limit in criteria.thresholds.items()}
     if (name := trusted(fits)) is None:
-        tried = [fit.reason for fit in fits.values() if fit.estimator in TRUSTED]
+        tried = [fit.reason for fit in fits.values() if is_exact_posterior(fit)]
         why = tried[-1] if tried else "Add nuts to the estimators."
         return Finding(
             "undecided",
@@ -95,8 +100,10 @@ def find(problem: Problem, fits: Mapping[str, Fit], criteria: Criteria) -> Findi
             reaches,
         )
 
-    posterior = fits[name]
-    mode = Estimator("map" if compiled(fits) else "reference-map")(problem)
+    problem, posterior = fitting.problem, fits[name]
+    mode = fitting.fit(
+        Estimator("map" if compiled(fits) or problem.lesson.map is None else "reference-map")
+    )
     if mode.status == "not-converged":
         return Finding(
             "undecided", f"Undecided: the MAP could not be verified. {mode.reason}", blank, reaches
@@ -109,7 +116,7 @@ def find(problem: Problem, fits: Mapping[str, Fit], criteria: Criteria) -> Findi
             reaches,
         )
 
-    laplace = Estimator("laplace")(problem) if compiled(fits) else None
+    laplace = fitting.fit(Estimator("laplace")) if compiled(fits) else None
     measured = _measure(problem, criteria, posterior, mode, laplace)
     measures = blank | {
         k: Measure(float(v), float(e), criteria.thresholds[k], p)
@@ -190,7 +197,7 @@ def _measure(
         worst, level = watched[int(gaps.argmax())], levels[gaps.argmax()]
         error = np.sqrt(level * (1 - level) * (1 / worth(worst) + 1 / laplace.draws.shape[1]))
         found["laplace_gap"] = (gaps.max(), error, labels[worst])
-    if (loss := _plug_in_loss(problem, draws, mode.estimate)) is not None:
+    if posterior.is_joint and (loss := _plug_in_loss(problem, draws, mode.estimate)) is not None:
         found["plug_in_loss"] = (*loss, None)
     return found
 
@@ -213,14 +220,17 @@ def _plug_in_loss(problem: Problem, draws: Array, mode: Array) -> tuple[float, f
     r the ratio of the plug-in's density to the predictive's, E[r] = 1. So r − 1 − log r has the
     same mean as −log r, and far less noise.
     """
-    if not problem.pointwise_rows:
+    rows = Pointwise(problem)
+    if not rows.rows:
         return None
     rng = problem.rng("unseen rows")
     losses = []
-    for _ in range(np.clip(UNSEEN_ROWS // problem.pointwise_rows, *UNSEEN_SETS)):
+    for _ in range(np.clip(UNSEEN_ROWS // rows.rows, *UNSEEN_SETS)):
         sample = draws[rng.choice(len(draws), min(AVERAGED_DRAWS, len(draws)), replace=False)]
-        unseen = problem.replicate(problem.layout.split(sample[0]), rng)
-        scores = problem.by_row(np.concatenate([mode[None], sample]), unseen)
+        unseen = rows.replicate(problem.layout.split(sample[0]), rng)
+        scores = rows.log_likelihood(
+            problem.unconstrained(np.concatenate([mode[None], sample])), unseen
+        )
         top = scores[1:].max(axis=0)
         log_ratio = scores[0] - top - np.log(np.exp(scores[1:] - top).mean(axis=0))
         losses.append(np.mean(np.expm1(log_ratio) - log_ratio))

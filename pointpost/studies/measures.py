@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from pointpost.common.arrays import Array
 from pointpost.core.fit import SOUND
 from pointpost.core.records import Finding, Measure
 from pointpost.studies.finding import explain
-from pointpost.tables.rows import Array
 
 KEYS = ["estimator", "parameter", "n"]
 ANSWERS = ("enough", "not-enough", "undecided")

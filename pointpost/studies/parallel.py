@@ -17,10 +17,9 @@ from queue import SimpleQueue
 from typing import Any
 
 import cloudpickle
-import numpy as np
 
 from pointpost.common.errors import InputError, whole_number
-from pointpost.common.machine import cores, one_thread
+from pointpost.common.machine import cores, exclusively, one_thread
 from pointpost.studies import checkpoint
 from pointpost.studies.replicates import Outcome
 from pointpost.studies.runs import progress
@@ -36,7 +35,6 @@ CONNECT_SECONDS, IDLE_SECONDS = 10, 30
 MOST_JOBS = 1024
 
 _unpacked: dict[str, Job] = {}
-_one_at_a_time = threading.Lock()  # a Dask worker may have several threads
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,6 @@ class Workers:
             self.connected() as workers,
             checkpoint.Checkpoint(identity) as done,
             progress(count, "replicate", len(done.outcomes)) as bar,
-            one_thread(),
         ):
             todo = deque(i for i in range(count) if i not in done.outcomes)
             run = workers._here if workers.scheduler is None else workers._on_cluster
@@ -222,12 +219,12 @@ def _claim(todo: deque[int], most: int) -> list[int]:
 
 def _wake() -> None:
     """Make the slow imports before taking any work, so that no replicate waits for them."""
-    import pointpost.engine.compile.graph  # noqa: F401
+    import pointpost.estimators.shared.fitting  # noqa: F401
 
 
 def _work(token: str, packed: bytes, batch: list[int]) -> dict[int, Outcome]:
     """The job is kept between batches, so that each worker builds its model once."""
-    with _one_at_a_time, one_thread():
+    with exclusively():  # a Dask worker may have several threads
         if token not in _unpacked:
             _unpacked.clear()
             _unpacked[token] = cloudpickle.loads(packed)
@@ -235,5 +232,5 @@ def _work(token: str, packed: bytes, batch: list[int]) -> dict[int, Outcome]:
 
 
 def _fit(job: Job, batch: list[int]) -> dict[int, Outcome]:
-    with np.errstate(all="ignore"):
+    with one_thread():
         return {replicate: job(replicate) for replicate in batch}

@@ -7,19 +7,26 @@ import numpy as np
 import pandas as pd
 
 from pointpost.common import limits
+from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError
 from pointpost.core.fit import Fit
 from pointpost.core.layout import Layout
+from pointpost.core.problem import Problem
 from pointpost.core.records import Method
 from pointpost.estimators import Estimator
-from pointpost.tables.rows import Array
 
 # What one replicate returns: arrays only, so that it can be stored without pickling.
 #   fit (fits, 2): the positions of the estimator and of the size
 #   values (fits, 4, parameters); words (fits, 3): status, reason and method
 type Outcome = dict[str, Array]
 
+USUAL = 40, 10
 COLUMNS = ["estimate", "sd", "lower", "upper"]
+
+
+def usual(problem: Problem) -> tuple[int, int]:
+    """Replicates for modes and for posteriors, so that a default study takes seconds."""
+    return problem.lesson.example.replicates if problem.lesson.example else USUAL
 
 
 def reported(layout: Layout) -> Array:

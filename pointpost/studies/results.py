@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,19 +13,20 @@ import numpy as np
 import pandas as pd
 
 from pointpost import models, tables
+from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError, unknown
-from pointpost.core.fit import SOUND, Fit
-from pointpost.core.problem import Problem
+from pointpost.common.machine import exclusively, one_thread
+from pointpost.core.fit import SOUND, Fit, Groups
 from pointpost.core.records import Comparison, Finding, Growth, Ranks
-from pointpost.core.template import LessonProblem
+from pointpost.estimators import REGISTRY, exactness
 from pointpost.saving import folders, storage
-from pointpost.studies import decisions, problems
+from pointpost.studies import decisions
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
-PREDICTS_BEST = ("reference-posterior", "nuts", "importance", "map", "reference-map")
+    from pointpost.core.problem import Problem
 
 
 class _Saved:
@@ -39,7 +40,8 @@ class _Saved:
         """The report's matplotlib figures, by name."""
         from pointpost import reports
 
-        return reports.figures(self.record)
+        with exclusively():
+            return reports.figures(self.record)
 
     @property
     def tree(self) -> "xr.DataTree":
@@ -52,7 +54,8 @@ class _Saved:
         """The report, as one self-contained page."""
         from pointpost import reports
 
-        return reports.page(self.record).html()
+        with exclusively():
+            return reports.page(self.record).html()
 
     def save(
         self,
@@ -96,7 +99,7 @@ class Result(_Saved):
     def __init__(
         self,
         fits: dict[str, Fit],
-        problem: Problem | None,
+        problem: Callable[[], "Problem"],
         finding: Callable[[], Finding],
         record: Callable[[], Comparison],
     ) -> None:
@@ -112,12 +115,8 @@ class Result(_Saved):
         return self._finding()
 
     @property
-    def problem(self) -> Problem:
-        if self._problem is None:
-            raise InputError(
-                "A saved result does not hold your model's code. Run compare again to use it."
-            )
-        return self._problem
+    def problem(self) -> "Problem":
+        return self._problem()
 
     @cached_property
     def table(self) -> pd.DataFrame:  # type: ignore[override]
@@ -137,20 +136,25 @@ class Result(_Saved):
     def predict(self, new_data: Any, estimator: str | None = None, **reading: Any) -> Any:
         """Plug in a mode, or average over a posterior. The default is the best sound posterior.
 
-        Regressions give a Series of means. Classifiers and mixtures give a DataFrame of
+        One number a row gives a Series. Classifiers and mixtures give a DataFrame of
         probabilities, one column for each class or component.
         """
-        problem = self.problem
-        if not isinstance(problem, LessonProblem):
-            return problem.predict(new_data, {})
-        rows, index = problem.new_rows(new_data, **reading)
-        fit, exact = self._usable(estimator), None
-        if fit.estimator == "reference-posterior":
-            exact = problem.lesson.textbook_predictive(problem.compressed, rows)
-        draws = fit.estimate[None] if fit.draws is None else fit.draws.reshape(-1, fit.layout.size)
-        if problem.lesson.family == "regression":  # the mean response is linear in the parameters
-            draws = fit.estimate[None]
-        return problem.label(problem.average(draws, rows) if exact is None else exact, index)
+        from pointpost.core.predictions import new_rows
+        from pointpost.studies.problems import reading_options
+
+        with one_thread():
+            problem = self.problem
+            new, fit = (
+                new_rows(problem, new_data, reading_options(reading)),
+                self._usable(estimator),
+            )
+            is_formula = REGISTRY[fit.estimator].is_reference and fit.draws is not None
+            if is_formula and problem.lesson.exact_prediction:
+                return new.labelled(problem.call(problem.lesson.exact_prediction, new.rows))
+            if fit.draws is None or problem.lesson.family == "regression":  # which is linear
+                return new.labelled(new.each(fit.layout.split(fit.estimate[None]))[0])
+            draws = fit.draws.reshape(-1, fit.layout.size)
+            return new.labelled(new.average(fit.layout.split(draws)))
 
     def decide(
         self, new_data: Any, estimator: str | None = None, loss: Any = None, **reading: Any
@@ -164,7 +168,12 @@ class Result(_Saved):
         if name not in self.fits:
             raise unknown("fit", name, self.fits)
         fit = self.fits[name]
-        if np.isnan(fit.estimate).any():
+        if not fit.is_joint:
+            raise InputError(
+                f"{name} gives each parameter's marginal, and a prediction needs them together. "
+                "Use nuts."
+            )
+        if not has_estimate(fit):
             raise InputError(f"{name} has no estimate to predict with ({fit.status}). {fit.reason}")
         if fit.status not in SOUND:
             warnings.warn(
@@ -196,23 +205,46 @@ def load(path: str | os.PathLike[str]) -> Result | Study | Calibration:
         return Study(record)
     if isinstance(record, Ranks):
         return Calibration(record)
-    return Result(record.fits, _rebuilt(record), lambda: record.finding, lambda: record)
+    problem = cache(lambda: _rebuilt(record))
+
+    def more_groups(draws: Array) -> Groups:
+        from pointpost.core import pointwise
+
+        return pointwise.more_groups(problem(), draws)
+
+    if record.rows is not None:
+        fits = {name: replace(fit, more_groups=more_groups) for name, fit in record.fits.items()}
+        record = replace(record, fits=fits)
+    return Result(record.fits, problem, lambda: record.finding, lambda: record)
 
 
-def _rebuilt(record: Comparison) -> Problem | None:
+def has_estimate(fit: Fit) -> bool:
+    return fit.is_joint and not np.isnan(fit.estimate[~fit.layout.derived]).any()
+
+
+@exclusively()
+def _rebuilt(record: Comparison) -> "Problem":
     """A built-in lesson with its data, from its name and settings."""
+    from pointpost.core.problem import Problem
+    from pointpost.core.template import Template
+
     run = record.run
     if record.rows is None or run.lesson not in models.REGISTRY:
-        return None
-    bound = replace(models.named(run.lesson, **run.settings), schema=run.schema)
+        raise InputError(
+            "A saved result does not hold your model's code. Run compare again to use it."
+        )
+    rows = replace(record.rows, schema=run.schema)
+    template = Template(models.named(run.lesson, **run.settings), rows, run.schema)
     truth = None
     if run.truth is not None:
         parts = run.layout.split(run.truth)
         truth = {variable.name: parts[variable.name] for variable in run.layout.free.variables}
-    return replace(problems.on_rows(bound, record.rows), key=(run.seed,), true_parameters=truth)
+    return Problem(template, rows, true_parameters=truth, key=(run.seed,))
 
 
-def _preference(fit: Fit) -> tuple[bool, bool, int]:
-    """Lower for a fit that is better to predict with."""
-    rank = (*PREDICTS_BEST, fit.estimator).index(fit.estimator)
-    return bool(np.isnan(fit.estimate).any()), fit.status not in SOUND, rank
+def _preference(fit: Fit) -> tuple[Any, ...]:
+    """Lower for a fit that is better to predict with: a posterior, and then a MAP."""
+    entry = REGISTRY[fit.estimator]
+    aim = ("posterior", "map", "mle").index(entry.aims_at) if entry.exact else 2
+    rank = exactness(fit.estimator) if entry.draws else (False, entry.rank)
+    return not has_estimate(fit), fit.status not in SOUND, aim, rank

@@ -4,66 +4,75 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from pointpost.common.arrays import Array
 from pointpost.core.fit import TAILS, Fit
-from pointpost.core.lesson import Lesson
+from pointpost.core.pointwise import Pointwise
+from pointpost.core.predictions import NewRows, at_rows
+from pointpost.core.problem import Problem
 from pointpost.core.records import Scene
-from pointpost.core.template import LessonProblem
-from pointpost.tables.rows import Array, Rows
+from pointpost.tables.rows import Rows
 
 LINE_POINTS, MAP_POINTS = 120, 48  # along each axis
 BAND_DRAWS = 200
 BAND_NUMBERS = 20_000_000  # draws × grid points × outputs × columns
 
 
-def scene(problem: LessonProblem, fits: Mapping[str, Fit], posterior: str | None) -> Scene | None:
+def scene(problem: Problem, fits: Mapping[str, Fit], posterior: str | None) -> Scene | None:
     """Along the one or two columns that say most about the response."""
-    lesson, rows = problem.lesson, problem.checked_rows
+    lesson, schema = problem.lesson, problem.schema
+    if not isinstance(problem.table, Rows) or lesson.predict is None:
+        return None
+    rows, is_mixture = problem.table.take(Pointwise(problem).index), lesson.family == "mixture"
     # A mixture of coins or of waiting times is drawn along its response.
-    of_response = bool(lesson.exchangeable) and lesson.needs().response is not None
+    of_response = is_mixture and schema.response is not None
     table = rows.y[:, None] if of_response else rows.x
-    names = (str(lesson.schema.response),) if of_response else lesson.schema.columns
+    names = (str(schema.response),) if of_response else schema.columns
     usable = {
         name: fit
         for name, fit in fits.items()
         if np.isfinite(fit.estimate).all() and (fit.draws is None or name == posterior)
     }
-    if not (lesson.outputs() and usable and table.shape[1]):
+    if not (usable and table.shape[1]):
         return None
     shown = _telling(table, rows.y, lesson.family)
-    axes = (_response_axis(lesson, rows),) if of_response else _axes(table[:, shown])
+    axes = (_response_axis(rows),) if of_response else _axes(table[:, shown])
 
-    def at(values: Array) -> Rows:
+    def at(values: Array) -> NewRows:
         """Rows with `values` in the shown columns, and typical values in the others."""
-        typical = np.ceil(np.median(rows.x, axis=0)) if of_response else rows.x.mean(axis=0)
-        x = np.tile(typical, (len(values), 1))
-        if not of_response:
-            x[:, shown] = values
-        return Rows(values[:, 0], x)
+        if of_response:
+            x = np.tile(np.ceil(np.median(rows.x, axis=0)), (len(values), 1))
+            return at_rows(problem, Rows(values[:, 0], x))
+        x = np.tile(rows.x.mean(axis=0), (len(values), 1))
+        x[:, shown] = values
+        return at_rows(problem, Rows(np.zeros(len(x)), x))
 
-    shape = tuple(map(len, axes))
+    shape, own = tuple(map(len, axes)), at_rows(problem, rows)
     grid = at(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes)))
-    columns, outputs = tuple(names[j] for j in shown), tuple(map(str, lesson.outputs()))
+    columns, outputs = (
+        tuple(names[j] for j in shown),
+        tuple(map(str, grid.outputs or [schema.response])),
+    )
     made = Scene(columns, axes, outputs, table[:, shown], rows.y.copy(), {}, {}, {}, {}, {})
-    count = np.clip(BAND_NUMBERS // (len(grid) * len(outputs) * table.shape[1]), 10, BAND_DRAWS)
+    numbers = len(grid.index) * len(outputs) * table.shape[1]
+    count = np.clip(BAND_NUMBERS // numbers, 10, BAND_DRAWS)
     for name, fit in usable.items():
         sample = (fit.estimate if fit.draws is None else fit.draws).reshape(-1, fit.layout.size)
-        p = problem.layout.split(sample[:: max(1, len(sample) // count)])
-        each = lesson.predict(p, grid)  # (draws, grid points, outputs)
-        made.mean[name] = each.mean(axis=0).reshape(*shape, -1)
+        sample = sample[:: max(1, len(sample) // count)]
+        each = grid.each(fit.layout.split(sample)).reshape(len(sample), *shape, -1)
+        made.mean[name] = each.mean(axis=0)
         if fit.draws is not None:
-            band = np.quantile(each, TAILS, axis=0).reshape(2, *shape, -1)
-            made.lower[name], made.upper[name] = band
+            made.lower[name], made.upper[name] = np.quantile(each, TAILS, axis=0)
         if lesson.family == "regression":  # the mean line is exactly the line of the mean
-            made.mean[name] = lesson.predict(problem.layout.split(fit.estimate), grid)
-        if lesson.exchangeable:
-            made.membership[name] = lesson.average(p, rows)
-        if lesson.exchangeable and table.shape[1] == 1:
-            total = np.exp(lesson.log_density(p, grid))
-            made.density[name] = (each * total[..., None]).mean(axis=0)
+            made.mean[name] = grid.each(fit.layout.split(fit.estimate[None])).T
+        if is_mixture:
+            made.membership[name] = own.average(fit.layout.split(sample))
+        if is_mixture and table.shape[1] == 1:
+            totals = [grid.bound.likelihood_terms(x)[0] for x in problem.unconstrained(sample)]
+            made.density[name] = (each * np.exp(totals)[..., None]).mean(axis=0)
     if lesson.family == "regression":
         fit = usable.get(posterior or "") or next(iter(usable.values()))
-        p = problem.layout.split(fit.estimate)
-        made.response[:] += (lesson.predict(p, at(made.points)) - lesson.predict(p, rows))[:, 0]
+        p = fit.layout.split(fit.estimate[None])
+        made.response[:] += (at(made.points).each(p) - own.each(p))[0]
     return made
 
 
@@ -84,8 +93,8 @@ def _axes(points: Array) -> tuple[Array, ...]:
     return tuple(np.linspace(low - margin, high + margin, count).T)
 
 
-def _response_axis(lesson: Lesson, rows: Rows) -> Array:
+def _response_axis(rows: Rows) -> Array:
     """Counts up to the usual number of trials, or waiting times from 0 to short of the longest."""
-    if lesson.needs().trials is not None:
+    if rows.x.size:
         return np.unique(np.linspace(0, np.ceil(np.median(rows.x)), LINE_POINTS).round())
     return np.linspace(0, 1.15 * np.quantile(rows.y, 0.97) or 1, LINE_POINTS)

@@ -2,6 +2,15 @@
 
 from pointpost.tables.export import csv_bytes, to_frame
 from pointpost.tables.reading import Reading
-from pointpost.tables.selection import encode, encode_rows, read_frame, select
+from pointpost.tables.selection import encode, encode_rows, read_frame, read_like, select
 
-__all__ = ["Reading", "csv_bytes", "encode", "encode_rows", "read_frame", "select", "to_frame"]
+__all__ = [
+    "Reading",
+    "csv_bytes",
+    "encode",
+    "encode_rows",
+    "read_frame",
+    "read_like",
+    "select",
+    "to_frame",
+]

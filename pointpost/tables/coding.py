@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pointpost.common import limits
-from pointpost.tables.rows import REAL, Array, Label, Support
+from pointpost.common.arrays import Array
+from pointpost.tables.rows import REAL, Label, Support
 from pointpost.tables.spelling import OUTCOMES
 from pointpost.tables.table import Table, first, folded, label_key, listed, shown
 

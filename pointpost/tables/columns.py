@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError
 from pointpost.tables import numerals
 from pointpost.tables.reading import DROP, Reading
-from pointpost.tables.rows import Array
 from pointpost.tables.spelling import DATE, EITHER_NUMBER, MISSING_LABELS, NUMBER_LIKE, cell_text
 from pointpost.tables.table import Table, Text, counted, first, label_key, listed, shown, tidy
 

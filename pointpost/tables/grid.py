@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pointpost.tables.rows import Array
+from pointpost.common.arrays import Array
 from pointpost.tables.table import Text, check_size
 
 type Record = tuple[int, list[str]]  # a line's number and its cells

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError
 from pointpost.tables.grid import Grid
 from pointpost.tables.header import Row, Shape, filled, find_start, has_header
 from pointpost.tables.reading import HEADER, Reading
-from pointpost.tables.rows import Array
 from pointpost.tables.spelling import is_word
 from pointpost.tables.table import (
     Table,

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pointpost.common.arrays import Array
 from pointpost.tables.reading import COMMA, POINT, Reading
-from pointpost.tables.rows import Array
 from pointpost.tables.spelling import GROUPING, MINUS, MISSING_NUMBERS, NUMBER
 from pointpost.tables.table import Table, Text, first, shown
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-type Array = NDArray[Any]
+from pointpost.common.arrays import Array
+
 type Label = str | int | float | bool
 
 
@@ -72,9 +72,30 @@ class Rows:
     y: Array
     x: Array
     weight: Array | None = None
+    schema: Schema = field(default=Schema(""), metadata={"saved": False})  # a run saves its own
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the columns of `x`."""
+        return self.schema.columns
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        """What the values 0, 1, … of `y` stand for."""
+        return self.schema.classes
+
+    @property
+    def n(self) -> float:
+        """How many rows these stand for."""
+        return float(len(self) if self.weight is None else self.weight.sum())
+
+    @property
+    def total(self) -> float:
+        """The sum of the response."""
+        return float(self.counts @ self.y)
 
     @property
     def counts(self) -> Array:
@@ -84,4 +105,4 @@ class Rows:
     def take(self, index: slice | Array) -> "Rows":
         """The rows at `index`."""
         weight = None if self.weight is None else self.weight[index]
-        return Rows(self.y[index], self.x[index], weight)
+        return Rows(self.y[index], self.x[index], weight, self.schema)

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError
 from pointpost.tables import coding
 from pointpost.tables.columns import Kind, complete, is_categorical, typed
 from pointpost.tables.reading import DEFAULT, Reading
-from pointpost.tables.rows import COUNT, Array, Label, Needs, Rows, Schema, Support
+from pointpost.tables.rows import COUNT, Label, Needs, Rows, Schema, Support
 from pointpost.tables.sources import load
-from pointpost.tables.table import Table, check_size, first, listed, shown
+from pointpost.tables.table import Table, check_size, first, folded, listed, shown
 
 type Names = str | Iterable[object] | None
 
@@ -96,6 +97,28 @@ def read_frame(
                 frame[name] = values.astype(np.int64)  # only their gaps had made them floats
     schema = Schema(table.source, features=tuple(names), columns=tuple(names))
     return replace(schema, notes=tuple(table.notes), dropped=table.dropped), frame
+
+
+def read_like(data: object, fitted: pd.DataFrame, reading: Reading = DEFAULT) -> pd.DataFrame:
+    """Those columns of `data` that `fitted` has too, under its names and of its kinds."""
+    raw = load(data, reading)
+    own = {folded(name): name for name in raw.columns}
+    found = {str(name): own[folded(str(name))] for name in fitted if folded(str(name)) in own}
+    found |= {name: name for name in found if name in raw.columns}
+    if not found:
+        raise InputError(f"{raw.source} has none of the columns {listed(list(fitted))}.")
+    schema, frame = read_frame(data, replace(reading, missing="refuse"), list(found.values()))
+    frame = frame.set_axis(list(found), axis="columns")
+    for name in found:
+        is_number = [pd.api.types.is_numeric_dtype(each[name]) for each in (fitted, frame)]
+        if is_number[0] and not is_number[1]:
+            raise InputError(f"{schema.source}, column {name!r}: the fitted rows had numbers.")
+        if is_categorical(fitted[name]):
+            if (unseen := ~frame[name].isin(fitted[name].cat.categories)).any():
+                label = shown(frame[name][unseen].iloc[0])
+                raise InputError(f"{schema.source}, column {name!r}: {label} was not fitted.")
+            frame[name] = frame[name].astype(fitted[name].dtype)
+    return frame
 
 
 def _find_all(table: Table, wanted: str | Iterable[object]) -> list[str]:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pointpost.common import limits
+from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError, unknown
-from pointpost.tables.rows import Array
 
 type Text = Any  # a pyarrow array of trimmed strings, "" where a cell is empty
 

@@ -9,7 +9,11 @@ import numba
 import numpy as np
 from llvmlite import ir
 
-BLOCK_SIGNATURE = numba.float64(numba.int64, numba.int64, numba.int64, numba.int64)
+from pointpost.engine.compile.disk_cache import c_function
+
+KERNEL_SIGNATURE = numba.float64(numba.int64, numba.int64, numba.int64, numba.int64)
+
+SWITCHES = 3  # at the head of a kernel's table: the likelihood, the prior, the Jacobian
 
 # A plan is an array of integers: these fields, and then one kernel table for each block.
 KERNEL, BLOCKS, TABLE_LENGTH, CENTRE, FACTOR, ROWS, TABLES = range(7)
@@ -28,12 +32,12 @@ def pointer(_: Any, address: Any) -> Any:
 
 
 @numba.extending.intrinsic
-def _call(_: Any, *addresses: Any) -> Any:
+def call_kernel(_: Any, *addresses: Any) -> Any:
     """Call the kernel at the first address with the other four. NaN if it raises an error."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         function, *rest = numba.core.cgutils.unpack_tuple(builder, args[0])
-        types = BLOCK_SIGNATURE.return_type, BLOCK_SIGNATURE.args
+        types = KERNEL_SIGNATURE.return_type, KERNEL_SIGNATURE.args
         kind = context.call_conv.get_function_type(*types)
         callee = builder.inttoptr(function, kind.as_pointer())
         status, value = context.call_conv.call_function(builder, callee, *types, rest)
@@ -43,7 +47,19 @@ def _call(_: Any, *addresses: Any) -> Any:
 
 
 @numba.extending.intrinsic
-def _address(_: Any, place: Any) -> Any:
+def _call_c(_: Any, *integers: Any) -> Any:
+    """Call the C function at the first integer with the others."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        function, *rest = numba.core.cgutils.unpack_tuple(builder, args[0])
+        kind = ir.FunctionType(ir.IntType(64), [ir.IntType(64)] * len(rest))
+        return builder.call(builder.inttoptr(function, kind.as_pointer()), rest)
+
+    return numba.int64(numba.types.StarArgTuple.from_types(integers)), generate
+
+
+@numba.extending.intrinsic
+def address_in(_: Any, place: Any) -> Any:
     """A pointer as an integer."""
     return numba.int64(place), lambda context, builder, signature, args: builder.ptrtoint(
         args[0], ir.IntType(64)
@@ -62,13 +78,12 @@ def add_to(address: int, values: Any) -> int:
     return int(address + 8 * array.size)
 
 
-@numba.cfunc(
-    numba.int64(numba.int64, _DOUBLES, _DOUBLES, _DOUBLES, _INTEGERS),
-    cache=True,
-    fastmath={"reassoc", "contract"},
-)
+@c_function(numba.int64(numba.int64, _DOUBLES, _DOUBLES, _DOUBLES, _INTEGERS))
 def log_density(size: int, z: Any, gradient: Any, value: Any, plan: Any) -> int:
-    """The value and gradient at x = centre + factor z, or at x = z if the plan has no factor."""
+    """The value and gradient at x = centre + factor z, or at x = z if the plan has no factor.
+
+    This is nutpie's signature. It returns 0 if both are finite.
+    """
     work = np.empty(2 * size)
     x, slope, scratch = work[:size], work[size:], np.int64(work.ctypes.data)
     centre = numba.carray(pointer(plan[CENTRE]), (size,), np.float64)
@@ -83,8 +98,8 @@ def log_density(size: int, z: Any, gradient: Any, value: Any, plan: Any) -> int:
 
     total = 0.0
     for block in range(plan[BLOCKS]):
-        table = _address(plan) + 8 * (TABLES + block * plan[TABLE_LENGTH])
-        total += _call(plan[KERNEL], scratch, scratch + 8 * size, plan[ROWS], table)
+        table = address_in(plan) + 8 * (TABLES + block * plan[TABLE_LENGTH])
+        total += call_kernel(plan[KERNEL], scratch, scratch + 8 * size, plan[ROWS], table)
     value[0] = total
 
     for i in range(size):
@@ -97,7 +112,15 @@ def log_density(size: int, z: Any, gradient: Any, value: Any, plan: Any) -> int:
     return 0 if np.isfinite(total) else REJECT
 
 
-@numba.cfunc(numba.int64(numba.int64, numba.int64, _DOUBLES, _DOUBLES, _INTEGERS), cache=True)
+@c_function(numba.void(*[numba.int64] * 5))
+def log_densities(function: int, size: int, count: int, work: int, plan: int) -> None:
+    """`log_density`, at the address `function`, for each row (z, gradient, value) of `work`."""
+    for i in range(count):
+        row = work + 8 * i * (2 * size + 1)
+        _call_c(function, size, row, row + 8 * size, row + 16 * size, plan)
+
+
+@c_function(numba.int64(numba.int64, numba.int64, _DOUBLES, _DOUBLES, _INTEGERS))
 def keep_draw(size: int, _: int, z: Any, out: Any, plan: Any) -> int:
     """nutpie's `expand` step. Draws are mapped to parameters later, all at once."""
     for i in range(size):

@@ -1,53 +1,39 @@
-"""What can be read from the way a model is put together: its names, supports and hierarchy."""
+"""What can be read from the way a model is put together: its supports, data and hierarchy."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pymc as pm
-from pymc.logprob.transforms import SimplexTransform
+from pymc.logprob.transforms import CircularTransform, SimplexTransform
+from pytensor.compile import SharedVariable
+from pytensor.graph.basic import Constant
 from pytensor.graph.basic import Variable as Node
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.random.type import RandomGeneratorType
 
-from pointpost.core.layout import Variable
-from pointpost.engine.compile.interpreter import Program
-from pointpost.tables.rows import Array
-
-
-@dataclass(frozen=True)
-class Edge:
-    """A direction in x that carries an entry of `variable` to the edge of its support."""
-
-    variable: str
-    direction: Array
+from pointpost.engine.compile.hoist import LITERALS, is_dense
+from pointpost.engine.compile.space import Kind
 
 
-def edges(model: pm.Model, shapes: Sequence[tuple[int, ...]]) -> list[Edge]:
-    """Both ways along each transformed coordinate; for a simplex, each weight to zero."""
-    axes, found, at = np.eye(sum(int(np.prod(shape)) for shape in shapes)), [], 0
-    for rv, shape in zip(model.free_RVs, shapes, strict=True):
-        own, transform = axes[at : at + int(np.prod(shape))], model.rvs_to_transforms.get(rv)
-        at += len(own)
-        if isinstance(transform, SimplexTransform) and len(own):
-            for group in own.reshape(-1, shape[-1], len(axes)):
-                spread = group.sum(axis=0) / (len(group) + 1)
-                found += [Edge(rv.name, direction) for direction in (*(spread - group), spread)]
-        elif transform is not None and transform.name not in ("zerosum", "circular"):
-            found += [Edge(rv.name, direction) for direction in (*-own, *own)]
-    return found
+def kind_of(model: pm.Model, rv: Node) -> Kind:
+    transform = model.rvs_to_transforms.get(rv)
+    if transform is None or transform.name == "zerosum":
+        return "real"
+    if isinstance(transform, CircularTransform):
+        return "circle"
+    return "simplex" if isinstance(transform, SimplexTransform) else "bounded"
 
 
-def corners(model: pm.Model, shapes: Sequence[tuple[int, ...]]) -> dict[int, float]:
-    """The coordinates of x that have a Laplace prior, each with the place of its corner."""
-    found: dict[int, float] = {}
-    at = 0
-    for rv, shape in zip(model.free_RVs, shapes, strict=True):
+def laplace_centres(model: pm.Model) -> dict[str, Node]:
+    """The free variables that have a Laplace prior with a known centre, and those centres."""
+    found = {}
+    for rv in model.free_RVs:
         if isinstance(rv.owner.op, pm.Laplace) and model.rvs_to_transforms.get(rv) is None:
             centre = rv.owner.op.dist_params(rv.owner)[0]
             if not parents(model, [centre]):
-                places = np.broadcast_to(Program([], [centre])()[0], shape).ravel()
-                found |= {at + i: float(place) for i, place in enumerate(places)}
-        at += int(np.prod(shape))
+                found[rv.name] = centre
     return found
 
 
@@ -62,17 +48,31 @@ def of_kind(model: pm.Model, *kinds: type) -> list[str]:
     return [rv.name for rv in model.basic_RVs if isinstance(rv.owner.op, kinds)]
 
 
-def describe(model: pm.Model, node: Node, shape: tuple[int, ...]) -> Variable:
-    """A free or deterministic variable's labels, from its dims where it has them."""
-    named = model.named_vars_to_dims.get(node.name) or ()
-    dims: list[str] = []
-    coords = []
-    for axis, length in enumerate(shape):
-        dim = named[axis] if len(named) == len(shape) else None
-        given = tuple(map(str, model.coords.get(dim) or ()))
-        usable = len(set(given)) == length == len(given) and dim not in (*dims, "chain", "draw")
-        dims.append(str(dim) if usable else f"{node.name}_dim_{axis}")
-        coords.append(given if usable else tuple(map(str, range(length))))
-    simplex = isinstance(model.rvs_to_transforms.get(node), SimplexTransform)
-    derived = node not in model.free_RVs
-    return Variable(node.name, tuple(dims), tuple(coords), derived=derived, simplex=simplex)
+def scalar_op(node: Node) -> Any:
+    """What made `node` entry by entry, such as an addition. None if it was made otherwise."""
+    if node.owner is None or not isinstance(node.owner.op, Elemwise):
+        return None
+    return node.owner.op.scalar_op
+
+
+def draws_at_random(nodes: Sequence[Node]) -> bool:
+    return any(isinstance(node.type, RandomGeneratorType) for node in ancestors(nodes))
+
+
+def data_holders(nodes: Sequence[Node], rows: int) -> list[Node]:
+    """Every `pm.Data` behind `nodes`, and the constants that may hold or count so many rows."""
+    found = []
+    for node in ancestors(nodes):
+        if isinstance(node, SharedVariable) and not isinstance(node.type, RandomGeneratorType):
+            found.append(node)
+        elif isinstance(node, Constant) and is_dense(node) and rows not in LITERALS:
+            if node.data.shape[:1] == (rows,) or counts_rows(node.data, rows):
+                found.append(node)
+    return found
+
+
+def counts_rows(value: object, rows: int) -> bool:
+    """Whether `value` could be a length or a shape that starts with the number of rows."""
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in "iu":
+        return False
+    return value.ndim <= 1 and 0 < value.size < rows and bool(value.flat[0] == rows)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pointpost.common.arrays import Array
 from pointpost.engine.optimise.newton import Climb, Objective, climb, first_factor
-from pointpost.tables.rows import Array
 
 SLACK = 1e-9  # a weight leaves its corner when the pull exceeds the penalty by this share
 NEARLY_AT_CORNER = 1e-2  # of the largest weight: where a smooth optimiser leaves its "zeros"

@@ -1,12 +1,13 @@
 """From the end of a climb to a verdict: a maximum, an edge, a ridge, or no top at all."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import Literal
 
 import numpy as np
 from scipy.linalg import null_space, qr
 
-from pointpost.core.fit import Status
+from pointpost.common.arrays import Array
+from pointpost.engine.compile.space import Space
 from pointpost.engine.optimise.l1_kinks import climb_with_corners
 from pointpost.engine.optimise.newton import (
     EPSILON,
@@ -17,11 +18,8 @@ from pointpost.engine.optimise.newton import (
     first_factor,
 )
 from pointpost.engine.optimise.support_limits import walls
-from pointpost.tables.rows import Array
 
-if TYPE_CHECKING:
-    from pointpost.engine.compile.graph import ModelGraph
-
+type Status = Literal["ok", "boundary", "no-maximum", "not-unique", "not-converged"]
 COLLAPSED = 0.03  # once rounding spans this many standard errors, the spread has gone to zero
 SPIKE = 10.0  # log units by which a spread has shrunk, while the density still rises
 VAGUE = 30.0  # a standard error of so many log units may hide a slope towards an edge
@@ -48,14 +46,14 @@ class Summit:
 def summit(
     f: Objective,
     x: Array,
-    graph: "ModelGraph",
+    graph: Space,
     *,
-    corners: dict[int, float],
     factor: Array | None = None,
     held: list[Array] | None = None,
     iterations: int = ITERATIONS,
 ) -> Summit:
     """Climb from x, holding coordinates that reach an edge. `held` directions never move."""
+    corners = dict(graph.l1_kinks)
     if not np.isfinite(f(x)[0]):
         return Summit("not-converged", x, -np.inf, np.empty((len(x), 0)), "start")
     at_edge: list[Array] = []
@@ -111,8 +109,7 @@ def summit(
         return found
     outward = np.sum(at_edge, axis=0)
     exact = x + EDGE * outward
-    free = graph.natural(exact[None], [rv.name for rv in graph.model.free_RVs])
-    if not all(np.isfinite(values).all() for values in free.values()):
+    if not graph.is_finite(exact):
         return replace(found, status="no-maximum", cause="runaway", moving=outward)
     if found.status == "ok":
         return replace(found, status="boundary", moving=outward, exact=exact)
@@ -174,7 +171,7 @@ def _survey(f: Objective, end: Climb, edges: list[Array]) -> tuple[list[Array], 
     return reached, None
 
 
-def _judge(f: Objective, end: Climb, graph: "ModelGraph", origin: Array) -> Summit:
+def _judge(f: Objective, end: Climb, graph: Space, origin: Array) -> Summit:
     def found(status: Status, cause: str = "", moving: Array | None = None) -> Summit:
         return Summit(status, end.x, end.value, end.factor, cause, moving)
 

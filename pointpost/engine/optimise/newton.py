@@ -13,7 +13,7 @@ from typing import Literal, Protocol
 import numpy as np
 from scipy.linalg.lapack import dsyevd
 
-from pointpost.tables.rows import Array
+from pointpost.common.arrays import Array
 
 EPSILON = float(np.finfo(float).eps)
 ITERATIONS = 150

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pointpost.common.arrays import Array
 from pointpost.engine.optimise.newton import Objective
-from pointpost.tables.rows import Array
 
 REACH = 1e-3  # a wall is near if the way to it gains less than this in log density
 HALVINGS = 50

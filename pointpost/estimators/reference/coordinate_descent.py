@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from pointpost.common.arrays import Array
 from pointpost.core.fit import Verdict
 from pointpost.core.solutions import ClosedForm, L1Penalised
-from pointpost.tables.rows import Array
 
 METHOD = "coordinate descent"
 SWEEPS = 20_000

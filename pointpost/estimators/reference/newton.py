@@ -3,12 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from pointpost.core.fit import Fit, Verdict, no_fit, wald
 from pointpost.core.solutions import Concave
-from pointpost.core.template import LessonProblem
-from pointpost.tables.rows import Array
+from pointpost.estimators.shared.modes import history_table
+from pointpost.estimators.shared.targets import Target
 
 METHOD = "Newton"
 ITERATIONS = 100
@@ -17,8 +16,9 @@ SETTLED = 1e-4  # a last step longer than this, in standardised coefficients, is
 SINGULAR = 1e-13
 
 
-def solve(problem: LessonProblem, objective: Concave, prior: bool) -> Fit:
+def solve(target: Target, objective: Concave) -> Fit:
     """Under separation the gain dies away while the steps do not, which calls for a check."""
+    problem = target.problem
     c = np.zeros(objective.basis.shape[1])
     value, gradient, hessian = objective.derivatives(c)
     path, converged = [(value, c)], False
@@ -38,14 +38,16 @@ def solve(problem: LessonProblem, objective: Concave, prior: bool) -> Fit:
     judged = Verdict("ok", "Newton's method converged, and the objective is concave.")
     if not converged:
         judged = Verdict(
-            "not-converged", f"Newton's method had not settled after {ITERATIONS} steps."
+            "not-converged",
+            f"Newton's method had not settled after {ITERATIONS} steps. Use the MAP.",
         )
     elif not usable.all():
         judged = Verdict(
-            "not-converged", "The Hessian is singular to rounding: columns are nearly collinear."
+            "not-converged",
+            "The Hessian is singular to rounding: columns are nearly collinear. Drop one.",
         )
-    if not prior and (judged.status != "ok" or np.abs(step).max(initial=0) > SETTLED):
-        judged = problem.why_no_mle() or judged
+    if not target.prior and (judged.status != "ok" or np.abs(step).max(initial=0) > SETTLED):
+        judged = problem.call(problem.lesson.why_no_mle) or judged
     if judged.status == "no-maximum":
         return no_fit(problem.layout, judged, METHOD)
 
@@ -56,17 +58,13 @@ def solve(problem: LessonProblem, objective: Concave, prior: bool) -> Fit:
         else np.nan * estimate
     )
     fit = Fit(problem.layout, judged.status, judged.reason, METHOD, wald(estimate, sd))
-    points = np.array([point for _, point in path]) @ objective.basis.T
-    likelihoods = [height - objective.log_prior(point) for height, point in path]
-    fit = replace(fit, log_likelihood=likelihoods[-1])
-    if problem.in_study:
+    heights = np.array([height for height, _ in path])
+    likelihoods = heights - [objective.log_prior(point) for _, point in path]
+    fit = replace(fit, log_likelihood=float(likelihoods[-1]))
+    if not target.effort.history:
         return fit
-    heights = {"log_posterior": [height for height, _ in path]} if prior else {}
-    return replace(fit, history=history(problem, points, log_likelihood=likelihoods, **heights))
-
-
-def history(problem: LessonProblem, points: Array, **columns: list[float]) -> pd.DataFrame:
-    """One row for each of `points` (steps, size), after `columns`."""
-    return pd.DataFrame(
-        np.column_stack([*columns.values(), points]), columns=[*columns, *problem.layout.labels]
-    )
+    columns = {"log_likelihood": likelihoods}
+    if target.prior:
+        columns["log_posterior"] = heights
+    points = np.array([point for _, point in path]) @ objective.basis.T
+    return replace(fit, history=history_table(problem.layout, points, columns))

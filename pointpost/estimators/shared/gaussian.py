@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from pointpost.common.arrays import Array
 from pointpost.core.fit import Fit, Verdict, summarise
 from pointpost.core.problem import Problem
 from pointpost.engine.optimise.local import Summit, summit
 from pointpost.engine.optimise.newton import first_factor, rough_factor
-from pointpost.engine.optimise.search import mode
-from pointpost.estimators.shared.modes import posterior_mode
 from pointpost.estimators.shared.reasons import verdict
-from pointpost.tables.rows import Array
+from pointpost.estimators.shared.targets import Target
 
 NEGLIGIBLE = np.log(0.01)  # a mode with less than this share of the mass does not matter
 TAIL = (6.0, 12.0)  # log units along a flat prior, where the mass must be seen to fall
@@ -31,16 +30,9 @@ class Gaussian:
         return np.asarray(self.centre + z @ self.factor.T)
 
 
-def gaussian(problem: Problem) -> Gaussian:
-    """Around the mode of the posterior of x, whose density includes the Jacobian."""
-    return problem.once("gaussian", lambda: _gaussian(problem))
-
-
-def no_posterior(problem: Problem) -> Verdict | None:
+def no_posterior(target: Target) -> Verdict | None:
     """Why the posterior cannot be drawn from, if it cannot."""
-    if obstacle := problem.obstacle(prior=True):
-        return obstacle
-    return problem.once("improper", lambda: _improper(problem))
+    return target.obstacle or _improper(target)
 
 
 def from_draws(problem: Problem, x: Array, judged: Verdict, method: str, **more: Any) -> Fit:
@@ -50,18 +42,19 @@ def from_draws(problem: Problem, x: Array, judged: Verdict, method: str, **more:
     still = np.abs(flat - flat[0]).max(axis=0) <= 1e-15 * np.abs(flat[0])
     flat[:, still] = flat[0, still]
     shape = (*x.shape[:2], flat.shape[-1])
-    draws = problem.components.relabel(flat) if problem.components else flat
+    draws = (
+        problem.rederived(problem.components.relabel(flat, problem.pivot))
+        if problem.components
+        else flat
+    )
     fit = Fit(problem.layout, judged.status, judged.reason, method, summarise(draws), **more)
     raw = flat.reshape(shape) if problem.components else None
     return replace(fit, draws=draws.reshape(shape), raw_draws=raw)
 
 
-def _gaussian(problem: Problem) -> Gaussian:
-    posterior_mode(problem)
-    f, found = (
-        problem.likelihood.of(prior=True, jacobian=True),
-        mode(problem, prior=True, jacobian=True),
-    )
+def gaussian(target: Target) -> Gaussian:
+    """Around the mode of the posterior of x, whose density includes the Jacobian."""
+    problem, f, found = target.problem, target.density, target.maxima
     top = found.top
     if top.status == "ok" and top.factor.shape[1] == len(top.x):
         rivals = [s.x for s in found.others if _mass(s) - _mass(top) > NEGLIGIBLE]
@@ -74,9 +67,9 @@ def _gaussian(problem: Problem) -> Gaussian:
             [],
             Verdict("not-applicable", reason),
         )
-    flaw = verdict(problem, found, "posterior density")
+    flaw = verdict(target, found)
     flaw = replace(flaw, reason=f"There is no single smooth mode to build on. {flaw.reason}")
-    centre = problem.starts()[0] if top.status == "no-maximum" else top.x
+    centre = target.starts[0] if top.status == "no-maximum" else top.x
     return Gaussian(centre, np.eye(len(centre)), [], flaw)
 
 
@@ -86,7 +79,7 @@ def _aligned(problem: Problem, x: Array, pivot: Array) -> Array:
         return x
     own, target = problem.expand(np.array([x, pivot]))
     own = own[problem.components.match(own, target, np.nan * own)]
-    return np.asarray(problem.graph.unconstrained(problem.layout.split(own[None]))[0])
+    return np.asarray(problem.unconstrained(own[None])[0])
 
 
 def _mass(found: Summit) -> float:
@@ -94,24 +87,20 @@ def _mass(found: Summit) -> float:
     return found.value + float(np.log(np.linalg.svd(found.factor, compute_uv=False)).sum())
 
 
-def _improper(problem: Problem) -> Verdict | None:
-    graph = problem.graph
+def _improper(target: Target) -> Verdict | None:
+    graph = target.problem.template.bound.graph
     if not graph.improper:
         return None
-    f, top = (
-        problem.likelihood.of(prior=True, jacobian=True),
-        mode(problem, prior=True, jacobian=True).top,
-    )
+    f, top = target.density, target.maxima.top
     harmless = top.cause == "wall" or (top.cause == "collapse" and graph.upper_level)
     unbounded = top.status in ("not-unique", "no-maximum", "boundary") and not harmless
-    for edge in graph.edges if top.status == "ok" else []:
+    for edge in target.space.edges if top.status == "ok" else []:
         if edge.variable in graph.improper and edge.direction.sum() > 0:
             near, far = (
                 summit(
                     f,
                     top.x + t * edge.direction,
-                    graph,
-                    corners=graph.corners,
+                    target.space,
                     held=[edge.direction],
                 )
                 for t in TAIL

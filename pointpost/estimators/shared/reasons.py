@@ -3,21 +3,20 @@
 import numpy as np
 
 from pointpost.core.fit import Verdict
-from pointpost.core.problem import Problem
 from pointpost.engine.optimise.local import Summit
 from pointpost.engine.optimise.search import TIE, Mode
+from pointpost.estimators.shared.targets import Target
 
 NAMED = 4  # parameters listed in a reason
 
 
-def verdict(problem: Problem, mode: Mode, density: str) -> Verdict:
-    """`density` is "likelihood" or "posterior density"."""
-    top = mode.top
-    moving = _moving(problem, top)
+def verdict(target: Target, mode: Mode) -> Verdict:
+    top, problem, density = mode.top, target.problem, target.name
+    moving = _moving(target, top)
     match top.status, top.cause:
         case "ok", _:
             reason = f"The {density} is level here, and falls in every direction."
-            if problem.interior_only:
+            if problem.is_mixture:
                 reason += " It is the best interior maximum found from many starts."
             elif mode.others and mode.others[0].value > top.value - TIE:
                 reason += " Another, separate maximum is just as high."
@@ -33,7 +32,7 @@ def verdict(problem: Problem, mode: Mode, density: str) -> Verdict:
                 f"The {density} is highest with {moving} at the edge of the allowed range. "
                 "A Wald interval has no meaning there."
             )
-        case "no-maximum", "collapse" if problem.interior_only:
+        case "no-maximum", "collapse" if problem.is_mixture:
             reason = (
                 f"From every start a component closed in on a few points, where the {density} "
                 "grows without limit."
@@ -59,17 +58,17 @@ def verdict(problem: Problem, mode: Mode, density: str) -> Verdict:
     return Verdict(top.status, reason)
 
 
-def _moving(problem: Problem, top: Summit) -> str:
+def _moving(target: Target, top: Summit) -> str:
     """The free parameters that the direction `top.moving` involves most."""
     if top.moving is None:
         return "a parameter"
-    graph, labels = problem.graph, []
+    problem, labels = target.problem, []
     for variable in problem.layout.variables:
         if not variable.derived:
-            count = len(graph.span(variable.name))
+            count = len(range(target.space.size)[target.space.slices[variable.name]])
             labels.append(
                 (
-                    graph.span(variable.name),
+                    range(target.space.size)[target.space.slices[variable.name]],
                     variable.labels if len(variable.labels) == count else [variable.name] * count,
                 )
             )

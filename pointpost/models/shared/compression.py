@@ -1,26 +1,39 @@
 """Replacing many rows by a few weighted ones that have exactly the same likelihood."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.linalg.lapack import dgeqrf
 
+from pointpost.common.arrays import Array
 from pointpost.models.shared.scales import mean
-from pointpost.tables.rows import Array, Rows
+from pointpost.tables.rows import Rows
 
 BLOCK_ROWS = 2048
+GLANCE = 256  # rows that show whether a column's values repeat
 NARROW = 1e-8  # a spread this small beside the mean would not survive rounding of the new rows
+
+
+def count_outcomes(rows: Rows) -> Rows:
+    """For tosses: one row of heads and one of tails."""
+    counts = np.array([rows.total, rows.n - rows.total])
+    return Rows(np.array([1.0, 0.0]), np.empty((2, 0)), counts, rows.schema).take(counts > 0)
+
+
+def mean_row(rows: Rows) -> Rows:
+    """For a log-likelihood that is linear in the response."""
+    return Rows(np.array([rows.total / rows.n]), np.empty((1, 0)), np.array([rows.n]), rows.schema)
 
 
 def repeats(rows: Rows) -> Rows:
     """Each distinct row once, weighted by its count. Rows that seldom repeat are left alone."""
     columns = [rows.y, *rows.x.T]
-    if any(len(np.unique(column[:256])) > 128 for column in columns):
+    if any(len(np.unique(column[:GLANCE])) > GLANCE / 2 for column in columns):
         return rows
     order = np.lexsort(columns)
     changes = np.any([np.diff(column[order]) != 0 for column in columns], axis=0)
     firsts = np.flatnonzero(np.concatenate([[True], changes]))
-    return Rows(
-        rows.y[order[firsts]], rows.x[order[firsts]], np.add.reduceat(rows.counts[order], firsts)
-    )
+    return replace(rows.take(order[firsts]), weight=np.add.reduceat(rows.counts[order], firsts))
 
 
 def same_moments(table: Array, counts: Array) -> tuple[Array, Array]:
@@ -44,7 +57,7 @@ def same_moments(table: Array, counts: Array) -> tuple[Array, Array]:
 def gaussian_response(rows: Rows) -> Rows:
     """For a Gaussian response with constant variance, whose mean is linear in x."""
     table, counts = same_moments(np.column_stack([rows.x, rows.y]), rows.counts)
-    return Rows(table[:, -1].copy(), table[:, :-1], counts)
+    return Rows(table[:, -1].copy(), table[:, :-1], counts, rows.schema)
 
 
 def gaussian_groups(rows: Rows) -> Rows:
@@ -54,4 +67,4 @@ def gaussian_groups(rows: Rows) -> Rows:
     }
     tables, counts = zip(*groups.values(), strict=True)
     y = np.repeat(list(groups), [len(table) for table in tables])
-    return Rows(y, np.concatenate(tables), np.concatenate(counts))
+    return Rows(y, np.concatenate(tables), np.concatenate(counts), rows.schema)

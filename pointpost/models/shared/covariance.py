@@ -16,10 +16,13 @@ from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 from pytensor.graph.replace import _vectorize_node
 from pytensor.graph.rewriting.basic import node_rewriter
+from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.rewriting.basic import register_canonicalize
 
 from pointpost.models.shared import gaussians
 from pointpost.models.shared.distributions import log_mixture
+
+FEW_COLUMNS = 4  # up to here, sums of products are quicker than a call to BLAS
 
 
 class _MatrixMap(Op):
@@ -53,8 +56,16 @@ class FromPrecisionRoot(_MatrixMap):
     symbolic = staticmethod(lambda root: pt.linalg.inv(root @ root.mT))
 
 
-precision_root, from_precision_root = PrecisionRoot(), FromPrecisionRoot()
+from_precision_root = FromPrecisionRoot()
 _vectorize_node.register(_MatrixMap)(lambda op, node, matrices: op.make_node(matrices).outputs)
+
+
+def precision_root(cov: Any) -> Any:
+    """Axes that PyMC put in front of cov are put back after, so that the round trip is seen."""
+    made_by = cov.owner and cov.owner.op
+    if isinstance(made_by, DimShuffle) and made_by.is_left_expand_dims:
+        return made_by(precision_root(cov.owner.inputs[0]))
+    return PrecisionRoot()(cov)
 
 
 @register_canonicalize
@@ -67,7 +78,7 @@ def _cancel_round_trip(_: Any, node: Apply) -> Any:
 class PrecisionTransform(Transform):
     """U = (I + below) diag(exp v): each column regressed on the later ones, with precision e²ᵛ."""
 
-    name, ndim_supp = "precision", 2
+    name, ndim_supp, symmetric = "precision", 2, True
 
     def __init__(self, order: int) -> None:
         self.order, self.lower = order, np.tril_indices(order, -1)
@@ -123,22 +134,24 @@ def inverse_wishart(name: str, nu: Any, scale: Any, *, dims: tuple[str, ...]) ->
         support_point=start,
         signature="(),(d,d)->(d,d)",
         default_transform=PrecisionTransform(order),
+        class_name="InverseWishart",
         dims=dims,
     )
 
 
-def gaussian_mean(name: str, m0: Any, cov: Any, kappa: Any, *, dims: tuple[str, ...]) -> Any:
+def conjugate_normal(name: str, m0: Any, cov: Any, kappa: Any, *, dims: tuple[str, ...]) -> Any:
     """Normal(m0, cov / kappa). `cov` is one matrix, or one for each mean."""
     order = _order()
 
-    def logp(mu: Any, m0: Any, root: Any, kappa: Any) -> Any:
+    def logp(mu: Any, m0: Any, cov: Any, kappa: Any) -> Any:
+        root = precision_root(cov)
         z = ((mu - m0)[..., None] * root).sum(axis=-2)
         constant = order * pt.log(kappa / (2 * np.pi)) / 2
         return constant + _log_determinant(root, order) - kappa * (z**2).sum(axis=-1) / 2
 
-    def random(m0: Any, root: Any, kappa: Any, rng: np.random.Generator, size: Any) -> Any:
-        cov = gaussians.from_precision_root(root) / kappa[..., None, None]
-        return gaussians.draw_normal(np.broadcast_to(m0, (*(size or ()), order)), cov, rng)
+    def random(m0: Any, cov: Any, kappa: Any, rng: np.random.Generator, size: Any) -> Any:
+        means = np.broadcast_to(m0, (*(size or ()), order))
+        return gaussians.draw_normal(means, cov / kappa[..., None, None], rng)
 
     def start(rv: Any, size: Any, m0: Any, *_: Any) -> Any:
         return pt.full(rv.shape, m0)
@@ -146,34 +159,37 @@ def gaussian_mean(name: str, m0: Any, cov: Any, kappa: Any, *, dims: tuple[str, 
     return pm.CustomDist(
         name,
         m0,
-        precision_root(cov),
+        cov,
         kappa,
         logp=logp,
         random=random,
         support_point=start,
         signature="(d),(d,d),()->(d)",
+        class_name="ConjugateNormal",
         dims=dims,
     )
 
 
+def gaussian_log_densities(x: Any, mu: Any, cov: Any) -> Any:
+    """(groups, rows): each row of `x` under each group's Gaussian."""
+    return _log_densities(x, pt.atleast_2d(mu), pt.atleast_3d(precision_root(cov)), _order())
+
+
 def gaussian_rows(
-    name: str, mu: Any, cov: Any, *, observed: Any, weight: Any = None, member: Any = None
+    name: str, mu: Any, cov: Any, *, observed: Any, weight: Any = None, label: Any = None
 ) -> Any:
-    """Rows from one Gaussian; or from several, picked by `weight` or as one-hot `member` says."""
+    """Rows from one Gaussian, or from several: picked unseen by `weight`, or as `label` says."""
     order = _order()
-    shares = member if member is not None else pt.ones(1) if weight is None else weight
-    mu, root = pt.atleast_2d(mu), pt.atleast_3d(precision_root(cov))
+    if label is not None:
+        shares = pt.eq(label[:, None], pt.arange(pm.modelcontext(None).dim_lengths["class"]))
+    else:
+        shares = pt.ones(1) if weight is None else weight
 
     def logp(x: Any, shares: Any, mu: Any, root: Any) -> Any:
-        mu, root = mu.squeeze(0), root.squeeze(0)
-        z = (root[..., None] * (x.T - mu[..., None])[:, :, None]).sum(axis=1)
-        constant = _log_determinant(root, order) - pt.constant(order * np.log(2 * np.pi) / 2)
-        each = constant[:, None] - (z**2).sum(axis=1) / 2
-        return (
-            (shares.T * each).sum(axis=0)
-            if weight is None
-            else log_mixture(shares.squeeze(0), each)
-        )
+        each = _log_densities(x, mu.squeeze(0), root.squeeze(0), order)
+        if weight is None:
+            return (shares.T * each).sum(axis=0)
+        return log_mixture(shares.squeeze(0), each)
 
     def random(shares: Any, mu: Any, root: Any, rng: np.random.Generator, size: Any) -> Any:
         picked = rng.multinomial(1, shares, size).argmax(axis=-1)
@@ -182,13 +198,23 @@ def gaussian_rows(
     return pm.CustomDist(
         name,
         shares,
-        mu,
-        root,
+        pt.atleast_2d(mu),
+        pt.atleast_3d(precision_root(cov)),
         logp=logp,
         random=random,
         signature="(k),(k,d),(m,d,d)->(d)",
         observed=observed,
     )
+
+
+def _log_densities(x: Any, mu: Any, root: Any, order: int) -> Any:
+    gaps = x.T - mu[..., None]
+    if order <= FEW_COLUMNS:
+        z = (root[..., None] * gaps[:, :, None]).sum(axis=1)
+    else:
+        z = root.mT @ gaps
+    constant = _log_determinant(root, order) - pt.constant(order * np.log(2 * np.pi) / 2)
+    return constant[:, None] - (z**2).sum(axis=1) / 2
 
 
 def _order() -> int:

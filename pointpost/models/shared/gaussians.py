@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pointpost.tables.rows import Array
+from pointpost.common.arrays import Array
 
 
 def cholesky(matrices: Array) -> Array:
@@ -24,14 +24,6 @@ def precision_root(cov: Array) -> Array:
 def from_precision_root(root: Array) -> Array:
     inverse = _invert_triangles(root)
     return np.asarray(inverse.swapaxes(-1, -2) @ inverse)
-
-
-def log_density(x: Array, mu: Array, cov: Array) -> Array:
-    """(..., rows), for x (rows, d), mu (..., d) and cov (..., d, d)."""
-    root = precision_root(cov)
-    z = root.swapaxes(-1, -2) @ (x.T - mu[..., None])
-    constant = np.log(diagonal(root)).sum(axis=-1) - x.shape[1] * np.log(2 * np.pi) / 2
-    return np.asarray(constant[..., None] - np.einsum("...ij,...ij->...j", z, z) / 2)
 
 
 def diagonal(matrices: Array) -> Array:

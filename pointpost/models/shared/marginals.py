@@ -1,58 +1,71 @@
-"""Exact marginal posteriors, summarised without the cost of building SciPy distributions."""
+"""Marginal posteriors that SciPy has no distribution for, with the methods of one."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
+from scipy.interpolate import CubicSpline
 
-from pointpost.core.fit import TAILS
-from pointpost.tables.rows import Array
+from pointpost.common.arrays import Array
 
-type Numbers = Array | float
-
-
-def summary(mean: Numbers, variance: Numbers, quantile: Callable[[float], Numbers]) -> Array:
-    """Mean, sd, lower and upper, stacked. A moment that does not exist is infinite."""
-    return np.array(np.broadcast_arrays(mean, np.sqrt(variance), *map(quantile, TAILS)))
+HALVINGS = 45  # of the bracket around a quantile, which leave 13 digits
+REFINEMENT = 40  # points between two nodes, for a distribution function
 
 
-def beta(a: Numbers, b: Numbers) -> Array:
-    variance = a * b / (a + b) ** 2 / (a + b + 1)
-    return summary(a / (a + b), variance, lambda q: special.betaincinv(a, b, q))
+@dataclass(frozen=True)
+class NormalMixture:
+    """Normals with `means` and `sds` (parts, ...), mixed in `shares` (parts,)."""
 
+    shares: Array
+    means: Array
+    sds: Array
 
-def gamma(shape: Numbers, rate: Numbers) -> Array:
-    return summary(shape / rate, shape / rate**2, lambda q: special.gammaincinv(shape, q) / rate)
+    def mean(self) -> Array:
+        return np.asarray(self.shares @ self.means)
 
+    def std(self) -> Array:
+        return np.sqrt(self.shares @ (self.sds**2 + (self.means - self.mean()) ** 2))
 
-def inverse_gamma(a: Numbers, b: Numbers) -> Array:
-    mean = b / np.maximum(a - 1, 0.0)
-    return summary(mean, mean**2 / np.maximum(a - 2, 0.0), lambda q: b / special.gammainccinv(a, q))
+    def cdf(self, x: Array) -> Array:
+        parts = zip(self.shares, self.means, self.sds, strict=True)
+        return np.asarray(sum(share * special.ndtr((x - mean) / sd) for share, mean, sd in parts))
 
-
-def root_inverse_gamma(a: float, b: float) -> Array:
-    """Of sigma, where sigma² is inverse-gamma."""
-    mean, square = np.sqrt(b) / special.poch(a - 0.5, 0.5), inverse_gamma(a, b)
-    return np.array([mean, np.sqrt(square[0] - mean**2), *np.sqrt(square[2:])])
-
-
-def student(freedom: Numbers, centre: Numbers, scale: Numbers) -> Array:
-    variance = scale**2 * freedom / np.maximum(freedom - 2, 0.0)
-    return summary(centre, variance, lambda q: centre + scale * special.stdtrit(freedom, q))
-
-
-def normal_mixture(shares: Array, means: Array, sds: Array) -> Array:
-    """Of each column of `means` and `sds` (parts, columns), mixed in `shares` (parts,)."""
-    mean = shares @ means
-    variance = shares @ (sds**2 + (means - mean) ** 2)
-
-    def quantile(q: float) -> Array:
-        each = means + sds * special.ndtri(q)
+    def ppf(self, level: float) -> Array:
+        each = self.means + self.sds * special.ndtri(level)
         low, high = each.min(axis=0), each.max(axis=0)
-        for _ in range(45):
+        for _ in range(HALVINGS):
             middle = (low + high) / 2
-            short = shares @ special.ndtr((middle - means) / sds) < q
+            short = self.shares @ special.ndtr((middle - self.means) / self.sds) < level
             low, high = np.where(short, middle, low), np.where(short, high, middle)
         return np.asarray(low)
 
-    return summary(mean, variance, quantile)
+
+@dataclass(frozen=True)
+class Tabulated:
+    """A positive number whose logarithm has the probabilities `shares` at evenly spaced `logs`."""
+
+    logs: Array
+    shares: Array
+
+    def mean(self) -> float:
+        return float(self.shares @ np.exp(self.logs))
+
+    def std(self) -> float:
+        return float(np.sqrt(self.shares @ (np.exp(self.logs) - self.mean()) ** 2))
+
+    def cdf(self, x: Array) -> Array:
+        return np.asarray(np.interp(np.log(x), *self._table))
+
+    def ppf(self, level: Array | float) -> Array:
+        return np.asarray(np.exp(np.interp(level, *self._table[::-1])))
+
+    @cached_property
+    def _table(self) -> tuple[Array, Array]:
+        """Logarithms, and the probability below each."""
+        nodes = np.arange(len(self.logs))
+        fine = np.interp(np.arange(REFINEMENT * nodes[-1] + 1) / REFINEMENT, nodes, self.logs)
+        spline = CubicSpline(self.logs, np.log(self.shares + 1e-30))
+        density = np.exp(np.minimum(spline(fine), 0))
+        mass = np.concatenate([[0], np.cumsum(density[1:] + density[:-1])])
+        return fine, mass / mass[-1]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pointpost.tables.rows import Array
+from pointpost.common.arrays import Array
 
 ROUNDING = 1e-14  # a spread this small beside the values themselves is no spread
 
@@ -27,11 +27,3 @@ def within(residuals: Array, values: Array) -> Array:
     left, whole = np.sqrt(np.mean(residuals**2, axis=0)), spread(values)
     exact = left <= 1e3 * ROUNDING * np.maximum(whole, np.abs(mean(values)) / 1e3)
     return np.where(exact, np.where(np.ptp(values, axis=0) > 0, whole / 10, whole), left)
-
-
-def shown(value: object) -> str:
-    """A setting as it is printed in a prior."""
-    numbers = np.ravel(np.asarray(value, dtype=float))
-    if np.all(numbers == numbers[:1]) and len(numbers):
-        return f"{numbers[0]:.6g}"
-    return f"[{', '.join(f'{x:.4g}' for x in numbers[:8])}{', …' if len(numbers) > 8 else ''}]"

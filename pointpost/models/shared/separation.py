@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pointpost.tables.rows import Array
+from pointpost.common.arrays import Array
 
 ROWS_AT_ONCE = 1_000  # the rest join only where they break the current answer
 OVERLAP = 1e-9  # of a typical margin: a row further than this on the wrong side is a real overlap

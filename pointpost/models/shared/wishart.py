@@ -5,23 +5,25 @@ scatter S: κₙ = κ + n, mₙ = (κ m0 + n x̄) / κₙ, νₙ = ν + n, and
 scaleₙ = scale + S + κ n (x̄ − m0)(x̄ − m0)ᵀ / κₙ. The MAP of cov is scaleₙ / (νₙ + d + 2).
 """
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
+from scipy import special, stats
 
+from pointpost.common.arrays import Array, Parameters
 from pointpost.common.errors import InputError
+from pointpost.common.words import joined
 from pointpost.core.fit import Verdict
-from pointpost.core.layout import Parameters, Variable
-from pointpost.core.lesson import Lesson
-from pointpost.core.settings import matrix, positive, real
-from pointpost.models.shared import gaussians, marginals
+from pointpost.core.settings import Columns, Setting, by_column, matrix, positive, real
+from pointpost.models.shared import gaussians
 from pointpost.models.shared.gaussians import diagonal, outer
-from pointpost.models.shared.linear import listed
-from pointpost.models.shared.scales import ROUNDING, mean, shown, spread, within
-from pointpost.tables.rows import Array, Rows
+from pointpost.models.shared.scales import ROUNDING, mean, spread, within
+from pointpost.tables.rows import Rows
 
 SINGULAR = 1e-12  # the least eigenvalue of a correlation matrix that is more than rounding
+WEAK = 0.01  # the prior of a mean is worth at most this share of a row
 
 
 @dataclass(frozen=True)
@@ -33,179 +35,194 @@ class Moments:
     scatter: Array
 
     @classmethod
-    def of(cls, rows: Rows, groups: int) -> "Moments":
+    def of(cls, data: Rows, groups: int) -> Self:
         parts = []
         for k in range(groups):
-            x, counts = rows.x[rows.y == k], rows.counts[rows.y == k]
-            centre = mean(x, counts) if len(x) else mean(rows.x)
+            x, counts = data.x[data.y == k], data.counts[data.y == k]
+            centre = mean(x, counts) if len(x) else mean(data.x)
             parts.append((counts.sum(), centre, ((x - centre).T * counts) @ (x - centre)))
         return cls(*(np.array(column) for column in zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True)
-class Belief:
-    """kappa (k,), m (k, d), and nu (j,) and scale (j, d, d), where j is k, or 1 if shared."""
+class NormalInverseWishart:
+    """kappa (k,) and m (k, d); nu (j,) and scale (j, d, d), where j is k, or 1 if cov is shared."""
 
     kappa: Array
     m: Array
     nu: Array
     scale: Array
+    is_flat: bool = False  # no prior at all, for the MLE
+    is_identity: bool = False  # cov is known to be the identity
 
     @classmethod
-    def flat(cls, d: int) -> "Belief":
-        return cls(np.zeros(1), np.zeros((1, d)), np.zeros(1), np.zeros((1, d, d)))
+    def of(cls, settings: Mapping[str, Any]) -> Self:
+        return cls(*(np.array([settings[name]]) for name in ("kappa", "m0", "nu", "scale")))
 
-    def after(self, data: Moments, shared: bool = False) -> "Belief":
+    @classmethod
+    def flat(cls, data: Rows) -> Self:
+        d = data.x.shape[1]
+        return cls(np.zeros(1), np.zeros((1, d)), np.zeros(1), np.zeros((1, d, d)), is_flat=True)
+
+    def after(self, data: Moments, covariance: str = "separate") -> Self:
         kappa, gap = self.kappa + data.n, data.mean - self.m
-        pull = np.divide(self.kappa, kappa, out=np.zeros_like(kappa), where=kappa > 0)
-        scatter, n = data.scatter + (pull * data.n)[:, None, None] * outer(gap), data.n
-        if shared:
+        shrinkage = np.divide(self.kappa, kappa, out=np.zeros_like(kappa), where=kappa > 0)
+        scatter, n = data.scatter + (shrinkage * data.n)[:, None, None] * outer(gap), data.n
+        if covariance != "separate":
             scatter, n = scatter.sum(axis=0, keepdims=True), n.sum(keepdims=True)
-        return Belief(kappa, data.mean - pull[:, None] * gap, self.nu + n, self.scale + scatter)
+        return replace(
+            self,
+            kappa=kappa,
+            m=data.mean - shrinkage[:, None] * gap,
+            nu=self.nu + n,
+            scale=self.scale + scatter,
+            is_identity=covariance == "identity",
+        )
 
-    def divisor(self, prior: bool) -> Array:
-        """The prior on each mean that shares a covariance adds 1."""
-        return np.asarray(self.nu + prior * (self.m.shape[1] + 1 + len(self.kappa) // len(self.nu)))
+    @property
+    def divisor(self) -> Array:
+        """The mode of cov is scale over this. The prior of each mean that shares it adds 1."""
+        if self.is_flat:
+            return self.nu
+        return np.asarray(self.nu + self.m.shape[1] + 1 + len(self.kappa) // len(self.nu))
 
-    def mode(self, prior: bool) -> tuple[Parameters, Parameters]:
-        """mu and cov, and their standard errors."""
-        count = self.divisor(prior)[:, None, None]
-        cov = self.scale / count
+    def mode(self) -> tuple[Parameters, Parameters]:
+        """mu and cov, and their standard errors. A group with no rows gets the identity."""
+        count, eye = self.divisor[:, None, None], np.eye(self.m.shape[1])
+        cov = eye[None] if self.is_identity else np.where(count > 0, self.scale / count, eye)
         sd = {
             "mu": np.sqrt(diagonal(cov) / self.kappa[:, None]),
             "cov": np.sqrt((cov**2 + outer(diagonal(cov))) / count),
         }
         return {"mu": self.m, "cov": cov}, sd
 
-    def draw(self, rng: np.random.Generator, draws: int) -> Parameters:
-        cov = gaussians.draw_inverse_wishart(
-            self.nu, np.broadcast_to(self.scale, (draws, *self.scale.shape)), rng
+    def log_density(self, mu: Array, cov: Array) -> float:
+        """Of each group's mean and covariance under this one prior, up to a constant."""
+        if self.is_flat:
+            return 0.0
+        root = gaussians.precision_root(cov)
+        scatter = self.scale + self.kappa * outer(mu - self.m)
+        return float(
+            self.divisor[0] * np.log(diagonal(root)).sum() - np.vdot(scatter @ root, root) / 2
         )
-        return {
-            "mu": gaussians.draw_normal(self.m, cov / self.kappa[:, None, None], rng),
-            "cov": cov,
-        }
 
-    def marginals(self) -> Parameters:
-        """A mean is Student's t and a variance inverse-gamma. A covariance has only its moments."""
-        d, squares = self.m.shape[1], diagonal(self.scale)
-        freedom = (self.nu - d + 1)[:, None]
-        mu = marginals.student(freedom, self.m, np.sqrt(squares / (freedom * self.kappa[:, None])))
-        f = freedom[..., None]
-        variance = (f * self.scale**2 + (f - 2) * outer(squares)) / (
-            (f - 1) * (f - 2) ** 2 * np.maximum(f - 4, 0)
-        )
-        cov = marginals.summary(
-            self.scale / np.maximum(f - 2, 0), np.abs(variance), lambda q: np.nan
-        )
-        cov[..., np.arange(d), np.arange(d)] = marginals.inverse_gamma(freedom / 2, squares / 2)
+    def draw(self, rng: np.random.Generator, count: int) -> Parameters:
+        cov = np.broadcast_to(np.eye(self.m.shape[1]), (count, *self.scale.shape))
+        if not self.is_identity:
+            cov = gaussians.draw_inverse_wishart(
+                self.nu, np.broadcast_to(self.scale, cov.shape), rng
+            )
+        mu = gaussians.draw_normal(self.m, cov / self.kappa[:, None, None], rng)
         return {"mu": mu, "cov": cov}
 
-    def log_predictive(self, x: Array) -> Array:
-        """(k, rows): the multivariate Student's t density of a new row from each group."""
-        from scipy.special import gammaln
+    def marginals(self) -> dict[str, Any]:
+        """A mean is Student's t, or normal if cov is known."""
+        if self.is_identity:
+            return {"mu": stats.norm(self.m, self.kappa[:, None] ** -0.5)}
+        spreads = np.sqrt(diagonal(self.scale) / (self._freedom * self.kappa[:, None]))
+        return {
+            "mu": stats.t(self._freedom, self.m, spreads),
+            "cov": InverseWishartEntries(self._freedom[..., None], self.scale),
+        }
 
-        d = x.shape[1]
-        freedom = (self.nu - d + 1)[:, None]
-        shape = self.scale * ((1 + 1 / self.kappa)[:, None] / freedom)[..., None]
-        root = gaussians.precision_root(shape)
+    def log_predictive(self, x: Array) -> Array:
+        """(k, rows): the density of a new row from each group, a multivariate Student's t."""
+        d, widening = x.shape[1], (1 + 1 / self.kappa)[:, None, None]
+        if self.is_identity:
+            return np.asarray(stats.norm.logpdf(x, self.m[:, None], np.sqrt(widening)).sum(axis=2))
+        freedom = self._freedom
+        root = gaussians.precision_root(self.scale * widening / freedom[..., None])
         distance = ((root.swapaxes(-1, -2) @ (x.T - self.m[..., None])) ** 2).sum(axis=1)
-        constant = (
-            gammaln((freedom + d) / 2) - gammaln(freedom / 2) - d * np.log(freedom * np.pi) / 2
-        )
+        constant = special.gammaln((freedom + d) / 2) - special.gammaln(freedom / 2)
+        constant = constant - d * np.log(freedom * np.pi) / 2
         constant = constant + np.log(diagonal(root)).sum(axis=1, keepdims=True)
         return np.asarray(constant - (freedom + d) * np.log1p(distance / freedom) / 2)
 
+    @property
+    def _freedom(self) -> Array:
+        return np.asarray((self.nu - self.m.shape[1] + 1)[:, None])
+
 
 @dataclass(frozen=True)
-class WishartLesson(Lesson):
-    """`scale` is a number, one number a column, or a whole matrix."""
+class InverseWishartEntries:
+    """A variance is inverse-gamma. A covariance has formulas only for its moments."""
 
-    m0: Any = real(each=True)
-    kappa: float = positive()
-    nu: float = positive()
-    scale: Any = matrix()
+    freedom: Array  # ν − d + 1
+    scale: Array
+
+    def mean(self) -> Array:
+        return np.asarray(self.scale / np.maximum(self.freedom - 2, 0))
+
+    def std(self) -> Array:
+        f = self.freedom
+        above = f * self.scale**2 + (f - 2) * outer(diagonal(self.scale))
+        return np.sqrt(np.abs(above / ((f - 1) * (f - 2) ** 2 * np.maximum(f - 4, 0))))
+
+    def cdf(self, x: Array) -> Array:
+        return np.asarray(stats.invgamma.cdf(x, self.freedom / 2, scale=self._diagonal / 2))
+
+    def ppf(self, level: float) -> Array:
+        return np.asarray(self._diagonal / 2 / special.gammainccinv(self.freedom / 2, level))
 
     @property
-    def order(self) -> int:
-        return len(self.schema.columns)
+    def _diagonal(self) -> Array:
+        return np.where(np.eye(self.scale.shape[-1]), self.scale, np.nan)
 
-    def gaussian_variables(
-        self, dim: str | None = None, names: tuple[str, ...] = (), shared: bool = False
-    ) -> list[Variable]:
-        columns, dims, coords = self.schema.columns, (dim,) if dim else (), (names,) if dim else ()
-        mu = Variable("mu", (*dims, "column"), (*coords, columns))
-        dims, coords = ((), ()) if shared else (dims, coords)
-        return [
-            mu,
-            Variable(
-                "cov", (*dims, "column", "other"), (*coords, columns, columns), symmetric=True
-            ),
-        ]
 
-    def default_priors(self, x: Array | None, residuals: Array | None) -> dict[str, Any]:
-        """The prior mean of cov is the spread within groups. mu's prior spans all the data."""
-        if x is None or residuals is None:
-            return {"m0": 0.0, "kappa": 0.05, "nu": self.order + 2.0, "scale": 1.0}
-        inner = within(residuals, x) ** 2
-        kappa = min(0.01, float((inner / spread(x) ** 2).min()) / 10)
-        return {"m0": mean(x), "kappa": kappa, "nu": self.order + 2.0, "scale": inner}
+def default_priors(x: Array, residuals: Array) -> dict[str, Any]:
+    """The prior mean of cov is the spread within groups. mu's prior spans all the data."""
+    inner = within(residuals, x) ** 2
+    kappa = min(WEAK, float((inner / spread(x) ** 2).min()) / 10)
+    return {"m0": mean(x), "kappa": kappa, "nu": x.shape[1] + 2, "scale": inner}
 
-    def belief(self, prior: bool = True) -> Belief:
-        if not prior:
-            return Belief.flat(self.order)
-        return Belief(
-            np.array([self.kappa]),
-            self.by_column("m0")[None],
-            np.array([self.nu]),
-            self.scale_matrix()[None],
+
+def example_settings(order: int) -> dict[str, Any]:
+    return {"m0": 0, "kappa": 0.05, "nu": order + 2, "scale": 1}
+
+
+def singular(fit: NormalInverseWishart, columns: Columns, places: Sequence[str]) -> Verdict | None:
+    """Why a covariance has no MLE. `places` says where each one applies."""
+    for where, n, scatter in zip(places, fit.nu, fit.scale, strict=True):
+        if not n:
+            continue
+        sd = np.sqrt(diagonal(scatter) / n)
+        constant = sd <= ROUNDING * np.abs(fit.m).max(axis=0)
+        if constant.any():
+            cause = f"{joined(np.array(columns)[constant])} never varies"
+        elif np.linalg.eigvalsh(scatter / n / outer(sd))[0] >= SINGULAR:
+            continue
+        elif n <= len(columns):
+            cause = "there are too few rows"
+        else:
+            cause = "a column is a combination of the others"
+        return Verdict(
+            "no-maximum",
+            f"The covariance is singular, since {cause}{where}, so the likelihood grows without "
+            "limit. Use the MAP.",
         )
+    return None
 
-    def scale_matrix(self) -> Array:
-        d = self.order
-        scale = (
-            np.array(self.scale) if np.ndim(self.scale) > 1 else np.diag(self.by_column("scale"))
-        )
-        if (
-            scale.shape != (d, d)
-            or not np.allclose(scale, scale.T, atol=0)
-            or np.isnan(gaussians.cholesky(scale)).any()
-        ):
-            raise InputError(f"scale must be positive, or a positive definite {d} × {d} matrix.")
-        if self.nu <= d - 1:
-            raise InputError(f"nu must be greater than {d - 1} for {d} columns, not {self.nu:g}.")
-        return scale
 
-    def wishart_priors(self) -> list[str]:
-        scale = (
-            "a given matrix"
-            if np.ndim(self.scale) > 1
-            else f"diag {shown(diagonal(self.scale_matrix()))}"
-        )
-        self.scale_matrix()
-        return [
-            f"cov ~ InverseWishart({self.nu:g}, {scale})",
-            f"mu ~ Normal({shown(self.by_column('m0'))}, cov / {self.kappa:.3g})",
-        ]
+def _scale_matrix(name: str, value: Any, columns: Columns) -> Array:
+    """From a number, one number a column, or a whole matrix."""
+    d = len(columns)
+    scale = np.array(value) if np.ndim(value) > 1 else np.diag(by_column(name, value, columns))
+    symmetric = scale.shape == (d, d) and np.allclose(scale, scale.T, atol=0)
+    if not symmetric or np.isnan(gaussians.cholesky(scale)).any():
+        raise InputError(f"{name} must be positive, or a positive definite {d} × {d} matrix.")
+    return scale
 
-    def singular(self, belief: Belief, groups: list[str]) -> Verdict | None:
-        """Why a covariance has no MLE. `groups` says where each one applies."""
-        names = np.array(self.schema.columns)
-        for where, n, scatter in zip(groups, belief.nu, belief.scale, strict=True):
-            sd = np.sqrt(diagonal(scatter) / max(n, 1))
-            still = sd <= ROUNDING * np.abs(belief.m).max(axis=0)
-            if not n:
-                continue
-            if still.any():
-                cause = f"{listed(names[still])} never varies"
-            elif np.linalg.eigvalsh(scatter / n / outer(sd))[0] < SINGULAR:
-                cause = (
-                    "there are too few rows"
-                    if n <= self.order
-                    else "a column is a combination of the others"
-                )
-            else:
-                continue
-            reason = f"The covariance is singular, since {cause}{where}, "
-            return Verdict("no-maximum", reason + "so the likelihood grows without limit.")
-        return None
+
+def _degrees_of_freedom(name: str, value: Any, columns: Columns) -> Any:
+    d = len(columns)
+    if value <= d - 1:
+        raise InputError(f"{name} must be greater than {d - 1} for {d} columns, not {value:g}.")
+    return np.float64(value)
+
+
+SETTINGS: dict[str, Setting] = {
+    "m0": real(each=True),
+    "kappa": positive(),
+    "nu": replace(positive(), as_array=_degrees_of_freedom),
+    "scale": matrix(_scale_matrix),
+}

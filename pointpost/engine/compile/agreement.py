@@ -1,0 +1,72 @@
+"""Holding the engine against PyMC.
+
+The engine interprets and caches graphs by rules of its own, and any rule that differed from
+PyTensor's would be a wrong answer that nothing else shows. So each new model's start and log
+density are also worked out by PyMC alone.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pytensor.compile.mode import Mode
+
+from pointpost.common.arrays import Array
+from pointpost.engine.compile.interpreter import in_python
+from pointpost.engine.compile.routes import compile_in_pymc
+
+# PyTensor takes the logarithm of a small whole number in single precision, and we do not.
+TOLERANCE = 1e-6
+NUDGE = 0.1  # a start is often a point of symmetry, so a second point lies this far from it
+
+
+@dataclass(frozen=True, eq=False)
+class PymcAnswers:
+    """PyMC's own start, and its log density at `points`: that start, and one nearby."""
+
+    model: pm.Model
+    points: list[list[Array]]
+    values: Array  # from PyTensor's Python code, with no rewrite
+
+    @classmethod
+    def of(cls, model: pm.Model) -> "PymcAnswers":
+        variables = [model.rvs_to_values[rv] for rv in model.free_RVs]
+        with in_python():
+            initial = model.initial_point(random_seed=0)
+            bounds = Mode("py", "None")
+            function = pm.pytensorf.compile(
+                variables, model.logp(), mode=bounds, on_unused_input="ignore"
+            )
+        start, rng = [initial[v.name] for v in variables], np.random.default_rng(0)
+        points = [start, [_nudged(value, rng) for value in start]]
+        with in_python():
+            return cls(model, points, np.array([function(*point) for point in points]))
+
+    @property
+    def flat_points(self) -> Array:
+        return np.array([np.concatenate([np.ravel(v) for v in point]) for point in self.points])
+
+    def agree(self, ours: Array) -> bool:
+        """Rewrites keep digits that plain Python loses, so PyMC's compiled function decides."""
+        return close(ours, self.values) or close(ours, self._compiled_values)
+
+    @cached_property
+    def _compiled_values(self) -> Array:
+        variables = [self.model.rvs_to_values[rv] for rv in self.model.free_RVs]
+        function: Callable[..., Any] = compile_in_pymc(variables, [self.model.logp()])
+        return np.array([function(*point)[0] for point in self.points])
+
+
+def close(ours: Array | Sequence[float], theirs: Array) -> bool:
+    """NaN and -inf both say that a point is impossible."""
+    one, other = (np.where(np.isnan(values), -np.inf, values) for values in (ours, theirs))
+    return bool(np.allclose(one, other, rtol=TOLERANCE, atol=TOLERANCE))
+
+
+def _nudged(value: Array, rng: np.random.Generator) -> Array:
+    if value.dtype.kind != "f":
+        return value
+    return np.asarray(value + rng.uniform(-NUDGE, NUDGE, value.shape))

@@ -1,0 +1,66 @@
+"""The unconstrained coordinates of a model: all its free variables, end to end in one vector x."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from pointpost.common.arrays import Array
+
+# "real" has no edge. A "circle" wraps around. Each entry of a "bounded" variable may have edges.
+type Kind = Literal["real", "circle", "simplex", "bounded"]
+
+
+@dataclass(frozen=True)
+class Edge:
+    """A direction in x that carries an entry of `variable` to the edge of its support."""
+
+    variable: str
+    direction: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """`shapes` and `kinds` go by the free variables' names, in their order in x."""
+
+    shapes: Mapping[str, tuple[int, ...]]
+    kinds: Mapping[str, Kind]
+    start: Array  # PyMC's initial point
+    is_finite: Callable[[Array], bool]  # whether all the variables are, at a point x
+    l1_kinks: Mapping[int, float] = field(default_factory=dict)  # under Laplace priors: places
+
+    @property
+    def size(self) -> int:
+        return len(self.start)
+
+    @cached_property
+    def slices(self) -> dict[str, slice]:
+        ends = np.cumsum([0, *map(math.prod, self.shapes.values())]).tolist()
+        return {name: slice(ends[i], ends[i + 1]) for i, name in enumerate(self.shapes)}
+
+    def split(self, points: Array) -> list[Array]:
+        """(..., size) to one array (..., *shape) for each free variable."""
+        batch = points.shape[:-1]
+        return [
+            points[..., where].reshape(batch + self.shapes[name])
+            for name, where in self.slices.items()
+        ]
+
+    @cached_property
+    def edges(self) -> list[Edge]:
+        """Both ways along each bounded coordinate; for a simplex, each weight to zero."""
+        found = []
+        for name, where in self.slices.items():
+            count = where.stop - where.start
+            if self.kinds[name] == "bounded":
+                axes = np.eye(count, self.size, where.start)
+                found += [Edge(name, direction) for direction in (*-axes, *axes)]
+            elif self.kinds[name] == "simplex" and count:
+                axes = np.eye(count, self.size, where.start)
+                for group in axes.reshape(-1, self.shapes[name][-1], self.size):
+                    last = group.sum(axis=0) / (len(group) + 1)
+                    found += [Edge(name, direction) for direction in (*(last - group), last)]
+        return found
