@@ -188,6 +188,15 @@ def test_another_code_page_is_noted_and_can_be_named(saved):
         read_frame(path, Reading(encoding="utf-8"))
 
 
+@pytest.mark.parametrize("name", ["crème", "français", "durée", "Größe"])
+def test_a_mac_roman_file_is_named_for_its_encoding(name, saved):
+    path = saved(f"{name}\r1\r2\r".encode("mac_roman"))
+    with pytest.raises(InputError, match='encoding="mac_roman"') as error:
+        read_frame(path, columns=name)
+    assert "not a CSV" not in str(error.value)
+    assert read_frame(path, Reading(encoding="mac_roman"))[1][name].tolist() == [1, 2]
+
+
 def test_na_is_a_gap_among_labels_but_none_is_a_label(saved):
     path = saved("drug,y\nNone,1\nA,2\nNA,3\nA,4\n")
     with pytest.raises(InputError, match=r"line 4: 'NA'.*real label"):

@@ -119,7 +119,7 @@ def test_declared_categories_are_levels_as_they_stand():
         (["yes", "no", "no", "yes", "maybe"], Needs("toss"), {}, "index 4: 'maybe'"),
         (["T", "T"], Needs("toss"), {}, "could mean 0 or 1"),
         ([1, 1], Needs("binary"), {}, "two classes"),
-        (["a", "A"], Needs("class"), {}, "two classes"),
+        (["oak", "Oak"], Needs("class"), {}, "two classes"),
         ([1, 2.5], Needs("class"), {}, "2.5 is a continuous"),
         (range(50), Needs("class"), {}, "continuous"),
         ({"heads": [3, 6], "tosses": [5, 5]}, COINS, {}, "index 1: 6 is more than the 5"),
@@ -136,7 +136,7 @@ def test_refusals(data, needs, options, message):
         select(data, needs, **options)
 
 
-@pytest.mark.parametrize("option", ["missing", "decimal", "encoding", "header"])
+@pytest.mark.parametrize("option", ["missing", "decimal", "encoding", "header", "totals"])
 def test_unknown_options_are_refused(option):
     with pytest.raises(InputError, match=f"{option}.*'maybe'"):
         Reading(**{option: "maybe"})

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pointpost.common import limits
-from pointpost.common.arrays import Array
-from pointpost.tables.rows import REAL, Label, Support
+from pointpost.core.data import REAL, Array, Label, Support
+from pointpost.tables.casing import case_may_matter
 from pointpost.tables.spelling import OUTCOMES
 from pointpost.tables.table import Table, first, folded, label_key, listed, shown
 
@@ -112,10 +112,11 @@ def _names_rows(table: Table, labels: Sequence[Label], few: int) -> bool:
 def codes(table: Table, name: str, known: Sequence[Label]) -> Array:
     """The position in `known` of each row's label."""
     rows, distinct = pd.factorize(table.columns[name])
-    # The exact spelling wins, since declared categories may differ only in case.
-    lookup: dict[object, int] = {label_key(label): at for at, label in enumerate(known)}
-    lookup |= {label: at for at, label in enumerate(known)}
-    found = [lookup.get(label, lookup.get(label_key(label), -1)) for label in distinct]
+    by_key: dict[str, list[int]] = {}
+    for at, label in enumerate(known):
+        by_key.setdefault(label_key(label), []).append(at)
+    exact = {label: at for at, label in enumerate(known)}
+    found = [exact[label] if label in exact else _slip(label, known, by_key) for label in distinct]
     positions: Array = np.array(found)[rows]
     if (unseen := positions < 0).any():
         row = first(unseen)
@@ -126,3 +127,11 @@ def codes(table: Table, name: str, known: Sequence[Label]) -> Array:
             row,
         )
     return positions
+
+
+def _slip(label: Label, known: Sequence[Label], by_key: dict[str, list[int]]) -> int:
+    """The position of the one known label that `label` is a slip for, or else -1."""
+    alike = by_key.get(label_key(label), [])
+    if isinstance(label, str):
+        alike = [at for at in alike if not case_may_matter([label, str(known[at])], by_key)]
+    return alike[0] if len(alike) == 1 else -1

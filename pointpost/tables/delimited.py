@@ -36,15 +36,15 @@ def read_delimited(path: Path, reading: Reading) -> Grid:
     encoding = reading.encoding or _encoding(path)
     grid = Grid(path.name)
     if not reading.encoding and not encoding.startswith("utf"):
-        grid.notes.append(
+        grid.caveat = (
             f"The file is not UTF-8 and was read as {encoding}. "
             f"If letters look wrong, name its encoding, as in {ENCODING}."
         )
+        grid.notes.append(grid.caveat)
     try:
         with path.open(encoding=encoding) as file:
             head = list(islice(file, HEAD))
-            if len(CONTROL.findall(text := "".join(head))) > BINARY_SHARE * len(text):
-                raise _not_text(path)
+            _refuse_binary(path, "".join(head))
             declared = re.match(r'\ufeff?"?sep=(.)"?\1*$', head[0]) if head else None
             grid.separator = declared[1] if declared else _separator(path.name, head, reading)
             file.seek(0)
@@ -80,15 +80,20 @@ def _encoding(path: Path) -> str:
         preemptive_behaviour=False,
     ).best()
     if match is None:
-        raise _not_text(path)
+        _refuse_binary(path, sample.decode("ascii", "replace"))
+        raise InputError(
+            f"{path.name} is text in an encoding other than UTF-8 or Windows Western. "
+            f"Save it as CSV UTF-8, or name its encoding, as in {ENCODING}."
+        )
     return match.encoding
 
 
-def _not_text(path: Path) -> InputError:
-    return InputError(
-        f"{path.name} is not a CSV, TSV, Excel or Parquet file. "
-        f"If it is text, name its encoding, as in {ENCODING}."
-    )
+def _refuse_binary(path: Path, text: str) -> None:
+    if len(CONTROL.findall(text)) > BINARY_SHARE * len(text):
+        raise InputError(
+            f"{path.name} is not a CSV, TSV, Excel or Parquet file. "
+            'If it is text, name its encoding, as in encoding="utf-16-le" or --encoding utf-16-le.'
+        )
 
 
 def _separator(source: str, head: list[str], reading: Reading) -> str:

@@ -24,6 +24,7 @@ class Grid:
     source: str
     separator: str | None = None  # None for a sheet
     notes: list[str] = field(default_factory=list)
+    caveat: str = ""  # on a guessed encoding
     height: int = 0
     blocks: list[tuple[list[Text], Array, Array]] = field(default_factory=list)
 

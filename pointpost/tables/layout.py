@@ -1,7 +1,5 @@
 """From a grid of cells to a table: what lies around the data is set aside, with a note."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
@@ -12,7 +10,10 @@ from pointpost.tables.grid import Grid
 from pointpost.tables.header import Row, Shape, filled, find_start, has_header
 from pointpost.tables.reading import HEADER, Reading
 from pointpost.tables.spelling import is_word
+from pointpost.tables.summaries import summary_rows
 from pointpost.tables.table import (
+    LONGEST_FOOTER,
+    SAMPLE,
     Table,
     Text,
     by_name,
@@ -22,12 +23,6 @@ from pointpost.tables.table import (
     listed,
     shown,
     tidy,
-)
-
-SAMPLE = 200  # rows from which the layout is judged
-LONGEST_FOOTER = 20
-SUMMARY = re.compile(
-    r"(?i)((grand |sub)?totals?|totale|sum|summe|gesamt|mean|average|median|std|sd)\s*:?"
 )
 
 
@@ -52,23 +47,26 @@ def lay_out(grid: Grid, reading: Reading) -> Table:
         header = has_header(f"{grid.source}, {word} {lines[start]}", head, shape)
     body = start + bool(header)
     end = _find_end(columns, blank, body, shape)
-    if end <= body:
+    if blank[body:end].all():
         raise InputError(f"{grid.source} has no rows of data.")
     _note_skipped(grid, columns, np.flatnonzero(~blank[:start]), "above")
     _note_skipped(grid, columns, end + np.flatnonzero(~blank[end:]), "below")
 
+    keep = body + np.flatnonzero(~blank[body:end])
+    summaries = keep[_summaries(grid, columns, keep, reading)]
+    keep = np.setdiff1d(keep, summaries, assume_unique=True)
+
     names = [tidy(cell) for cell in head[0]] if header else [""] * len(columns)
-    if names[0] == "#" and grid.separator == " " and empty[-1][body:end].all():
+    if names[0] == "#" and grid.separator == " " and empty[-1][keep].all():
         names = [*names[1:], ""]  # NumPy's savetxt writes the header as a comment
-    used = [at for at, name in enumerate(names) if name or not empty[at][body:end].all()]
-    # In a single column an empty row is a missing value. Elsewhere it is spacing.
-    keep = np.arange(body, end) if len(used) == 1 else body + np.flatnonzero(~blank[body:end])
+    used = [at for at, name in enumerate(names) if name or not empty[at][keep].all()]
+    if len(used) == 1:  # an empty row is then a missing value, and not spacing
+        keep = np.setdiff1d(np.arange(body, keep[-1] + 1), summaries, assume_unique=True)
     if spacing := int(blank.sum() - blank[keep].sum()):
         grid.notes.append(f"Skipped {counted(spacing, f'empty {word}')}.")
     if len(used) < len(columns):
         grid.notes.append(f"Skipped {counted(len(columns) - len(used), 'empty column')}.")
-    whole = len(keep) == end - body
-    cells = [columns[at][body:end] if whole else columns[at].take(keep) for at in used]
+    cells = [_take(columns[at], keep) for at in used]
     names = [names[at] for at in used]
 
     one_short = (grid.lengths[keep] == grid.lengths[start] + 1).all()
@@ -96,7 +94,23 @@ def lay_out(grid: Grid, reading: Reading) -> Table:
         named=bool(header),
         separator=grid.separator,
         has_nulls=False,
+        caveat=grid.caveat,
     )
+
+
+def _summaries(grid: Grid, columns: list[Text], rows: Array, reading: Reading) -> Array:
+    """Which of `rows` are totals and the like."""
+    cells = {str(at): _take(column, rows) for at, column in enumerate(columns)}
+    lines = pd.Index(grid.lines[rows])
+    table = Table(grid.source, cells, lines, grid.row_word, grid.notes, separator=grid.separator)
+    return summary_rows(table, reading)
+
+
+def _take(cells: Text, rows: Array) -> Text:
+    """The cells in `rows`, without a copy if they are adjacent."""
+    if rows[-1] - rows[0] == len(rows) - 1:
+        return cells[rows[0] : rows[-1] + 1]
+    return cells.take(rows)
 
 
 def _is_empty(cells: Text) -> Array:
@@ -125,7 +139,7 @@ def _labels_rows(cells: Text, separator: str | None) -> bool:
 
 
 def _find_end(columns: list[Text], blank: Array, body: int, shape: Shape) -> int:
-    """The position after the last row of data, above any totals and remarks."""
+    """The position after the table's last row, above any remarks."""
     end = len(blank) - first(~blank[::-1])
     for at in range(end - 1, max(body, end - LONGEST_FOOTER), -1):
         if blank[at]:
@@ -139,8 +153,7 @@ def _find_end(columns: list[Text], blank: Array, body: int, shape: Shape) -> int
         elif len(shape.used) == 1:
             footer = alone and apart and bool(shape.numeric)
         else:
-            remark = alone and (apart or ": " in label or label.startswith("#"))
-            footer = remark or SUMMARY.fullmatch(label) is not None
+            footer = alone and (apart or ": " in label or label.startswith("#"))
         if footer or label.startswith("```"):
             end = at - first(~blank[:at][::-1])
         elif not alone:

@@ -1,15 +1,16 @@
 """Text to numbers, exactly: decimal commas, thousands separators and typographic minus signs."""
 
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pointpost.common.arrays import Array
+from pointpost.common.errors import InputError
+from pointpost.core.data import Array
 from pointpost.tables.reading import COMMA, POINT, Reading
 from pointpost.tables.spelling import GROUPING, MINUS, MISSING_NUMBERS, NUMBER
-from pointpost.tables.table import Table, Text, first, shown
-
-SAMPLE = 200  # cells that nearly always show the decimal mark
+from pointpost.tables.table import SAMPLE, Table, Text, first, shown
 
 
 def matches(cells: Text, pattern: str) -> Array:
@@ -26,16 +27,35 @@ def parse(table: Table, name: str, cells: Text, reading: Reading) -> Array:
     """The numbers in `cells`, NaN where missing. Whole numbers stay integers if none is missing."""
     mark = reading.decimal or _decimal_mark(table, name, cells)
     if mark == ".":
-        try:
+        with suppress(pa.ArrowInvalid):  # some cell is not a plain number: look at each
             return _cast(cells)
-        except pa.ArrowInvalid:
-            pass  # some cell is not a plain number: look at each
     missing = gaps(cells)
     if (bad := ~missing & ~matches(cells, NUMBER[mark])).any():
         raise table.error(name, _why_not(cells, bad, mark), first(bad))
 
+    cells, changes = _plain(pc.if_else(missing, "nan", cells), mark)
+    table.notes.extend(f"Column {name!r} was read with {what}." for what in changes)
+    return _cast(cells)
+
+
+def lenient(table: Table, name: str, reading: Reading) -> tuple[Text, Array]:
+    """A column as plain numerals and as floats, with NaN for whatever is not a number."""
+    cells = table.columns[name]
+    try:
+        mark = reading.decimal or _decimal_mark(table, name, cells)
+    except InputError:  # `parse` will ask, if the doubt outlasts the removal of a total
+        mark = "," if table.separator == ";" else "."
+    if mark == ".":
+        with suppress(pa.ArrowInvalid):
+            return cells, np.asarray(pc.cast(cells, pa.float64()))
+    cells, _ = _plain(pc.if_else(matches(cells, NUMBER[mark]), cells, "nan"), mark)
+    return cells, np.asarray(pc.cast(cells, pa.float64()))
+
+
+def _plain(cells: Text, mark: str) -> tuple[Text, list[str]]:
+    """Valid numbers as Python writes them, and what had to change."""
     thousands = "," if mark == "." else "."
-    cells = pc.if_else(missing, "nan", cells)
+    changes = []
     for pattern, plain, what in (
         (f"[{thousands}{GROUPING}]", "", "thousands separators"),
         (",", ".", "decimal commas"),
@@ -43,8 +63,8 @@ def parse(table: Table, name: str, cells: Text, reading: Reading) -> Array:
     ):
         if matches(cells, pattern).any():
             cells = pc.replace_substring_regex(cells, pattern, plain)
-            table.notes.append(f"Column {name!r} was read with {what}.")
-    return _cast(cells)
+            changes.append(what)
+    return cells, changes
 
 
 def _cast(cells: Text) -> Array:

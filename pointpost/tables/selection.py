@@ -166,7 +166,7 @@ def _choose(
 def _feature_kind(table: Table, name: str, needs: Needs) -> Kind:
     if needs.features != "predictors":
         return "numbers"
-    return "labels" if is_categorical(table.columns[name]) else "either"
+    return "labels" if is_categorical(table.columns[name]) else "predictor"
 
 
 def _like_fitted(data: object, schema: Schema, reading: Reading) -> Table:
@@ -177,6 +177,8 @@ def _like_fitted(data: object, schema: Schema, reading: Reading) -> Table:
     }
     if schema.response is not None:
         kinds[schema.response] = "either" if schema.classes else "numbers"
+        if any(isinstance(label, str) for label in schema.classes):
+            kinds[schema.response] = "labels"
     in_order = not table.named and len(table.columns) == len(kinds)
     found = list(table.columns) if in_order else [table.find(name) for name in kinds]
     table.columns = {name: table.columns[own] for name, own in zip(kinds, found, strict=True)}

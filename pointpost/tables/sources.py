@@ -17,6 +17,7 @@ from pointpost.tables.grid import MARGIN, Grid
 from pointpost.tables.layout import lay_out
 from pointpost.tables.reading import Reading
 from pointpost.tables.spelling import cell_text, is_word
+from pointpost.tables.summaries import typed_summary_rows
 from pointpost.tables.table import Table, by_name, check_size, default_names, folded, listed, tidy
 
 # A file's first bytes say what it is more reliably than its name.
@@ -52,7 +53,7 @@ def _from_file(path: Path, reading: Reading) -> Table:
             return lay_out(_read_sheet(path, reading), reading)
         _refuse_sheet(path.name, reading)
         if magic == PARQUET_MAGIC and path.suffix.lower() not in (".csv", ".tsv", ".txt"):
-            return _read_parquet(path)
+            return _read_parquet(path, reading)
         return lay_out(read_delimited(path, reading), reading)
     except FileNotFoundError:
         raise InputError(f"There is no file {path}.") from None
@@ -65,11 +66,16 @@ def _refuse_sheet(source: str, reading: Reading) -> None:
         raise InputError(f"Sheet {reading.sheet!r} was asked for, but {source} is not a workbook.")
 
 
-def _read_parquet(path: Path) -> Table:
+def _read_parquet(path: Path, reading: Reading) -> Table:
     with pyarrow.parquet.ParquetFile(path) as file:
         check_size(path.name, file.metadata.num_rows, file.metadata.num_columns)
         frame: pd.DataFrame = file.read().to_pandas()
-    return _from_frame(path.name, frame)
+    table = _from_frame(path.name, frame)
+    summaries = typed_summary_rows(table, reading)
+    if summaries.any():
+        table.columns = {name: cells[~summaries] for name, cells in table.columns.items()}
+        table.index = table.index[~summaries]
+    return table
 
 
 def _read_sheet(path: Path, reading: Reading) -> Grid:

@@ -16,6 +16,8 @@ type Text = Any  # a pyarrow array of trimmed strings, "" where a cell is empty
 
 SHOWN = 60  # characters of a value in a message
 LISTED = 5  # examples in a message
+SAMPLE = 200  # rows from which a table's layout and a column's kind are judged
+LONGEST_FOOTER = 20  # rows
 
 
 @dataclass
@@ -32,13 +34,14 @@ class Table:
     separator: str | None = None  # of a text file
     has_nulls: bool = True  # False where a missing label can only be spelled out, as NA
     dropped: int = 0
+    caveat: str = ""  # on a guessed encoding, for the errors that a wrong guess would explain
 
     def find(self, wanted: object) -> str:
         """The column called `wanted`, exactly or else ignoring case and spaces."""
         text = str(wanted)
         matches = [text] if text in self.columns else self._like(text)
         if not matches:
-            raise InputError(f"{self.source}: {unknown('column', text, self.columns)}")
+            raise self._error(f"{self.source}: {unknown('column', text, self.columns)}")
         if len(matches) > 1:
             raise InputError(f"{self.source}: {text!r} could be any of {listed(matches)}.")
         if matches[0] in self.repeated:
@@ -57,7 +60,12 @@ class Table:
     def error(self, name: str, problem: str, position: int | None = None) -> InputError:
         """The error for a column, or for one of its cells."""
         row = "" if position is None else f", {self.row(position)}"
-        return InputError(f"{self.source}, column {name!r}{row}: {problem}")
+        return self._error(f"{self.source}, column {name!r}{row}: {problem}")
+
+    def _error(self, message: str) -> InputError:
+        if self.caveat and not message.isascii():
+            message += f" {self.caveat}"
+        return InputError(message)
 
 
 def by_name(names: Sequence[str], columns: Sequence[Any]) -> tuple[dict[str, Any], frozenset[str]]:
@@ -105,19 +113,20 @@ def label_key(label: object) -> str:
 
 def shown(value: object) -> str:
     """A value in a message: text in quotes, a whole number without its ".0"."""
-    if isinstance(value, str):
-        return repr(value[:SHOWN] + "…" * (len(value) > SHOWN))
-    return str(value).removesuffix(".0")
+    if not isinstance(value, str):
+        return str(value).removesuffix(".0")
+    return repr(value if len(value) <= SHOWN else f"{value[:SHOWN]}…")
 
 
 def listed(values: Sequence[object] | Array) -> str:
     """The first few of `values`."""
-    return ", ".join(map(shown, values[:LISTED])) + ", …" * (len(values) > LISTED)
+    text = ", ".join(map(shown, values[:LISTED]))
+    return text if len(values) <= LISTED else f"{text}, …"
 
 
 def counted(count: int, noun: str) -> str:
     """A count with its noun: "1 row", "2 rows"."""
-    return f"{count:,} {noun}" + "s" * (count != 1)
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def first(mask: Array) -> int:
