@@ -117,6 +117,10 @@ IN_DOUBT = {
     "numbers alone": ([[1, 10], [2, 20], [3, 30], [4, 40], [5, 50], [15, 150]], 7),
     "a gap for a key": ([*([at, value] for at, value in enumerate(SALES)), [None, 674]], 14),
     "below a total": ([*ROWS, ["Total", 674], ["VAT", 155]], 15),
+    "a count above a total": ([*ROWS, ["Idadi", 12], ["Jumla", 674]], 14),
+    "one unknown word for all": (grouped("Jumla", "Jumla"), 8),
+    "totals of small counts": ([["a", 1], ["a", 0], ["a", 1], ["Total", 2]] * 2, 5),
+    "a rating that agrees": ([["Poor", 1], ["Good", 3], ["Average", 2]], 4),
     "SD that agrees": ([*STATES, ["SD", 1]], 6),
     "Max who ties": ([["Ann", 10], ["Ben", 7], ["Eva", 9], ["Max", 10]], 5),
     "ones": ([*(["ab"[at % 2], int(at % 3 > 0)] for at in range(12)), [None, 8]], 14),
@@ -145,10 +149,13 @@ DATA = {
     "ratings": [["Good", 4], ["Average", 3], ["Poor", 2], ["Average", 2], ["Average", 5]],
     "films": [["Alien", 8], ["Total Recall", 7], ["Mean Girls", 6], ["Up", 9]],
     "surgery": [["Total", 4], ["Partial", 3], ["Total", 3], ["Partial", 5], ["Total", 9]],
+    "rated successes": [["Good", 1], ["Poor", 1], ["Average", 1], ["Good", 0], ["Average", 0]],
+    "a panel of states": [["AL", 0], ["NY", 1], ["SD", 1], ["AL", 1], ["NY", 0], ["SD", 1]],
     "seasons": [["Win", 3], ["Spr", 5], ["Sum", 9], ["Aut", 4]],
     "a sum under a group's label": [*NORTH, ["North", 326]],
     "a sum of four": [*NORTH[:4], ["East", 199]],
     "doubling doses": [[2**power] for power in range(10)],
+    "a repeated design": [[dose] for dose in [1, 2, 3, 4, 5, 15] * 20 + [1]],
     "zeros": [*(["a", 0] for _ in range(9)), [None, 0]],
     "a single one": [*(["a", int(at == 2)] for at in range(9)), ["b", 1]],
     "small counts": [[f"plot {at}", count] for at, count in enumerate([1, 0, 2, 0, 1, 4])],
@@ -192,6 +199,31 @@ def test_a_total_of_unrounded_values_with_gaps(seed, label, form, tmp_path):
 def test_totals_as_they_are_typed(text, values, tmp_path):
     (tmp_path / "sales.csv").write_text(text)
     assert read(tmp_path / "sales.csv")[0] == values
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("count", [2, 3, 40, 500])
+@pytest.mark.parametrize(
+    ("label", "statistic"),
+    [
+        ("Sum", sum),
+        ("Mean", statistics.mean),
+        ("Median", statistics.median),
+        ("SD", statistics.stdev),
+        ("Variance", statistics.variance),
+        ("Count", len),
+        ("Min", min),
+        ("Max", max),
+    ],
+)
+def test_each_statistic_of_any_number_of_rows(label, statistic, count, form, tmp_path):
+    values = np.random.default_rng(count).normal(50, 9, count).round(1).tolist()
+    rows = [[f"plot {at}", value] for at, value in enumerate(values)]
+    assert read(save(tmp_path, [*rows, [label, round(statistic(values), 2)]], form))[0] == values
+
+
+def test_a_precise_deviation_among_states_is_left_out(tmp_path):
+    assert read(save(tmp_path, [*STATES, ["SD", 1.29]]))[0] == [9, 12, 10, 11]
 
 
 def test_a_parquet_file_is_checked_and_a_data_frame_is_not(tmp_path):

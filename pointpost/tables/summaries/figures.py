@@ -58,7 +58,7 @@ class Figures:
         values = self.values[rows, column]
         others = self.values[ordinary, column]
         others = np.sort(others[~np.isnan(others)])
-        if not len(others):
+        if not len(others) or not len(rows):
             return np.ones(len(rows))
         width = np.maximum(width, _step(others, self.unit[column]))
         above = np.searchsorted(others, values)

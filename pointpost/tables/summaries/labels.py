@@ -21,7 +21,7 @@ class Labels:
 
     free: Array  # a label is blank or the row's own, or the table has no labels
     odd: Array  # a label is blank where most are filled, or its own where most repeat
-    unkeyed: Array  # the table starts with a column of numbers, in which this row has a gap
+    unusual: Array  # odd, or less so: a gap in a first column of numbers, or a label between groups
     groups: list[Array]  # the codes of each column whose labels repeat
     worded: pd.Series  # by row, the labels that hold a word such as "total"
     first: Text | None  # the first column of labels
@@ -46,7 +46,7 @@ def read_labels(table: Table, names: list[str], figures: Figures) -> Labels:
     """The labels in the text columns `names`, and any words among the figures."""
     height = len(table.index)
     columns = [table.columns[name] for name in names[:LABEL_COLUMNS]]
-    free, odd, unkeyed = (np.zeros(height, bool) for _ in range(3))
+    free, odd, unusual = (np.zeros(height, bool) for _ in range(3))
     groups, worded = [], []
     for cells in columns:
         blank = np.asarray(pc.equal(cells, ""))
@@ -63,6 +63,7 @@ def read_labels(table: Table, names: list[str], figures: Figures) -> Labels:
         if 2 * (blank | own).sum() < height:
             odd |= own
             groups.append(codes)
+            unusual |= _between_groups(codes)
         rows = np.flatnonzero(numerals.matches(encoded.dictionary, ANY_WORD)[codes])
         worded.append(pd.Series(cells.take(rows).to_pandas().array, rows))
     for name, values in zip(figures.names, figures.values.T, strict=True):
@@ -71,11 +72,19 @@ def read_labels(table: Table, names: list[str], figures: Figures) -> Labels:
         odd[rows[~numerals.gaps(cells)]] = True
         worded.append(_worded(cells, rows))
         if name == next(iter(table.columns)):
-            unkeyed[rows] = True
-    free |= odd | unkeyed | (not columns)
+            unusual[rows] = True
+    unusual |= odd
+    free |= unusual | (not columns)
     words = pd.concat(worded)
     words = words[~words.index.duplicated()].sort_index()
-    return Labels(free, odd, unkeyed, groups, words, columns[0] if columns else None)
+    return Labels(free, odd, unusual, groups, words, columns[0] if columns else None)
+
+
+def _between_groups(codes: Array) -> Array:
+    """In a column sorted into groups, the rows of any label that never follows itself."""
+    follows = np.diff(codes, prepend=-1) == 0
+    is_sorted = 2 * follows.sum() > len(codes)
+    return np.asarray(is_sorted & (np.bincount(codes, follows) == 0)[codes])
 
 
 def _worded(cells: Text, rows: Array) -> pd.Series:

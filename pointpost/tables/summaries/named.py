@@ -11,7 +11,11 @@ from pointpost.tables.summaries.labels import Labels
 from pointpost.tables.summaries.words import SHORT_WORDS, SUBTOTAL, TOTAL, WORDS, alone, within
 from pointpost.tables.table import SAMPLE
 
-UNLIKELY = 0.005  # a chance of agreement below which even SD among state codes is a summary
+# The chance that a row of data agrees with its label by coincidence, below which ...
+TELLING = 0.2  # ... it counts in favour of a label that several rows bear
+UNLIKELY = 0.005  # ... even SD among state codes is a summary
+
+RATINGS = "excellent|good|fair|poor|bad|high|low|average"
 
 
 def find_named(figures: Figures, labels: Labels, known: Array) -> tuple[Array, Array]:
@@ -25,12 +29,14 @@ def find_named(figures: Figures, labels: Labels, known: Array) -> tuple[Array, A
     claims = _claims(figures, labels, known)
     # "SD" may be data, and so part of the total below it. A second round counts it in.
     for _ in range(2):
-        agrees = _agrees(figures, labels, claims, known)
-        claims = claims.assign(agrees=agrees)[_credible(claims, agrees)]
-    sure[claims.index[claims["agrees"]]] = True
-    doubtful[claims.index[~claims["agrees"]]] = True
-    if len(claims) == 1 and sure.any() and _could_be_a_name(figures, labels, claims):
-        return doubtful, sure
+        claims["chance"] = _coincidence(figures, labels, claims, known)
+        claims["proven"] = _proven(claims)
+        claims = claims[claims["proven"] | claims["announces"] | _always_add_up(claims)].copy()
+    agrees = claims["chance"].notna() & (claims["proven"] | claims["announces"])
+    if _could_be_names(labels, claims):
+        agrees[:] = False
+    sure[claims.index[agrees]] = True
+    doubtful[claims.index[~agrees]] = True
     return sure, doubtful
 
 
@@ -62,30 +68,50 @@ def _claims(figures: Figures, labels: Labels, known: Array) -> pd.DataFrame:
     # Once the footer has begun, SD is no longer a state.
     announces |= np.maximum.accumulate(announces & footer)
     claims = {"label": codes, "statistic": statistic, "short": short, "footer": footer}
-    return pd.DataFrame({**claims, "announces": announces, "plain": own & plain}, rows)
+    return pd.DataFrame({**claims, "own": own, "plain": plain, "announces": announces}, rows)
 
 
-def _credible(claims: pd.DataFrame, agrees: Array) -> Array:
-    """Which rows are not plain data. "Average" as a rating agrees now and then, by chance."""
-    usually = pd.Series(agrees, claims.index).groupby(claims["label"]).transform("mean") >= 0.5
+def _proven(claims: pd.DataFrame) -> pd.Series:
+    """The rows whose label is borne out. "Average" as a rating agrees now and then, by chance."""
+    agrees = claims["chance"].notna()
+    telling = claims["chance"] < TELLING
+    usually = telling.groupby(claims["label"]).transform("mean") >= 0.5
+    jointly = claims["chance"].groupby(claims["label"]).transform("prod") < UNLIKELY
+    proven = (claims["own"] & agrees) | (usually & jointly & (agrees | ~claims["short"]))
     # Where each group has its mean, the last group has one too.
     closing = claims["statistic"][claims["footer"] & (agrees | claims["announces"])]
     expected = claims["statistic"].isin(["sum", *closing.unique()])
-    expected &= agrees | ~claims["short"]
-    return np.asarray(claims["announces"] | (expected & usually))
+    return proven & expected
 
 
-def _agrees(figures: Figures, labels: Labels, claims: pd.DataFrame, known: Array) -> Array:
-    """Whether each row holds its statistic: of the table, of the rows above, or of its group."""
+def _always_add_up(claims: pd.DataFrame) -> pd.Series:
+    """The rows of a label such as Total that is a sum each time, however small the numbers."""
+    sums = claims["chance"].notna() & (claims["statistic"] == "sum")
+    return sums.groupby(claims["label"]).transform("all")
+
+
+def _coincidence(figures: Figures, labels: Labels, claims: pd.DataFrame, known: Array) -> Array:
+    """For each row that holds its statistic, the chance that data would. NaN for the others."""
+    rows = claims.index.to_numpy()
     aside = known.copy()
-    aside[claims.index] = True
-    agrees = np.zeros(len(aside), bool)
-    if claims.empty or aside.all():
-        return agrees[claims.index]
+    aside[rows] = True
+    close = _agreement(figures, labels, claims, aside)
+    chance = np.where(close.any(axis=1), 1.0, np.nan)
+    for column, unit in enumerate(figures.units(rows).T):
+        hits = close[:, column]
+        chance[hits] *= figures.chance(column, rows[hits], unit[hits], ~aside)
+        chance[hits] *= np.minimum(unit[hits] / figures.unit[column], 1)  # each extra digit
+    return chance
+
+
+def _agreement(figures: Figures, labels: Labels, claims: pd.DataFrame, aside: Array) -> Array:
+    """The cells that hold their row's statistic: of the table, the rows above, or their group."""
+    agreement = np.zeros(figures.values.shape, bool)
     data = pd.DataFrame(figures.values[~aside])
     for start in labels.starts(aside):
         groups = data.groupby(start[~aside])
-        for statistic, claimed in claims[~agrees[claims.index]].groupby("statistic"):
+        unsettled = claims[~agreement[claims.index].any(axis=1)]
+        for statistic, claimed in unsettled.groupby("statistic"):
             rows = claimed.index.to_numpy()
             size = groups.size().reindex(start[rows]).to_numpy()
             written = figures.values[rows]
@@ -95,9 +121,10 @@ def _agrees(figures: Figures, labels: Labels, claims: pd.DataFrame, known: Array
                 close |= abs(result.reindex(start[rows]).to_numpy() - written) <= tolerance
             holds = _enough(close, written, str(statistic))
             # To repeat one row tells little, unless the label is plain or sums longer groups too.
-            proven = claimed["label"].isin(claimed["label"][holds & (size > 1)])
-            agrees[rows] = holds & (claimed["plain"] | proven)
-    return agrees[claims.index]
+            longer = claimed["label"].isin(claimed["label"][holds & (size > 1)])
+            holds &= (longer | (claimed["own"] & claimed["plain"])).to_numpy()
+            agreement[rows[holds]] = close[holds]
+    return agreement[claims.index]
 
 
 def _tolerance(figures: Figures, rows: Array, size: Array, statistic: str) -> Array:
@@ -129,19 +156,18 @@ def _enough(close: Array, written: Array, statistic: str) -> Array:
     return np.asarray(enough)
 
 
-def _could_be_a_name(figures: Figures, labels: Labels, claims: pd.DataFrame) -> bool:
-    """Whether a lone SD or Max looks like the labels above, and could well agree by chance."""
-    row = int(claims.index[0])
-    label = labels.worded[row]
-    if not claims["short"].all() or labels.first is None:
+def _could_be_names(labels: Labels, claims: pd.DataFrame) -> bool:
+    """Whether SD, Max or Average looks like the labels above, and could well agree by chance."""
+    if labels.first is None or claims.empty or not claims["chance"].min() > UNLIKELY:
         return False
-    if label.isupper():
+    written = labels.worded[claims.index]
+    label = written.iloc[0]
+    if claims["short"].all() and written.str.isupper().all():
         alike = f"^[A-Z]{{{len(label)}}}$"
-    elif label in ("Min", "Max") and not labels.odd[row]:
+    elif list(written) in (["Min"], ["Max"]) and not labels.odd[claims.index[0]]:
         alike = r"^\p{Lu}\p{Ll}+$"
+    elif (written.str.lower() == "average").all():
+        alike = within(RATINGS)
     else:
         return False
-    rows, others = np.array([row]), np.arange(len(labels.odd)) != row
-    widths = figures.units(rows).T
-    chances = [figures.chance(at, rows, width, others) for at, width in enumerate(widths)]
-    return bool(matches(labels.first[:SAMPLE], alike).all() and np.nanprod(chances) > UNLIKELY)
+    return bool(matches(labels.first[:SAMPLE], alike).all())

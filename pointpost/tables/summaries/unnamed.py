@@ -24,7 +24,7 @@ OUTSIZED = 1.5  # times the largest ordinary value, as a sum of positive values 
 # for other reasons, the less the arithmetic has to show.
 SUSPECT = 0.001
 SUSPECT_IF_OUTSIZED = 0.02
-SUSPECT_IF_ODD = 0.05
+SUSPECT_IF_UNUSUAL = 0.05
 
 # The same, below which a row whose label stands out is left out.
 CERTAIN = 1e-6
@@ -42,9 +42,9 @@ class Matches:
 
 def find_unnamed(figures: Figures, labels: Labels, known: Array) -> tuple[Array, Array]:
     """Two masks: the rows that are surely sums, and those in doubt. `known` rows are no data."""
-    odd = (labels.odd | labels.unkeyed) & ~known
-    # Suppose first that no odd row is data, and then that each is until it is found out.
-    found = _match(figures, labels, odd, known | odd)
+    unusual = labels.unusual & ~known
+    # Suppose first that no unusual row is data, and then that each is until it is found out.
+    found = _match(figures, labels, unusual, known | unusual)
     sure, doubtful = _weigh(found, figures, labels, known)
     for _ in range(ROUNDS):
         aside = known | sure
@@ -55,10 +55,7 @@ def find_unnamed(figures: Figures, labels: Labels, known: Array) -> tuple[Array,
         if not more.any():
             break
     if sure.any():
-        # Beside proven subtotals, other odd rows that add up are suspect however short the group.
-        rest = odd & ~sure
-        rows = _match(figures, labels, rest, known | odd, fewest=1).rows
-        doubtful[rows] |= 2 * len(rows) >= rest.sum()
+        doubtful[_companions(figures, labels, known, sure)] = True
     else:
         doubtful[_chain(found, figures, labels, known)] = True
     return sure, doubtful & ~sure
@@ -66,20 +63,36 @@ def find_unnamed(figures: Figures, labels: Labels, known: Array) -> tuple[Array,
 
 def _weigh(found: Matches, figures: Figures, labels: Labels, known: Array) -> tuple[Array, Array]:
     """Masks of the matches that are sure, and of those that are at least suspect."""
-    all_odd = (labels.odd | labels.unkeyed) & ~known
-    odd = all_odd[found.rows]
-    trials = np.where(odd, all_odd.sum(), labels.free.sum())
-    if 2 * odd.sum() > all_odd.sum():
-        trials[odd] = 1  # it is no coincidence if most odd rows add up
+    all_unusual = labels.unusual & ~known
+    unusual = all_unusual[found.rows]
+    trials = np.where(unusual, all_unusual.sum(), labels.free.sum())
+    if 2 * unusual.sum() > all_unusual.sum():
+        trials[unusual] = 1  # it is no coincidence if most unusual rows add up
     last = np.flatnonzero(figures.filled & ~known).max(initial=0)
     trials[found.rows == last] = 1  # where a total is expected
     expected = found.chance * trials
-    suspect = np.select([odd, found.outsized], [SUSPECT_IF_ODD, SUSPECT_IF_OUTSIZED], SUSPECT)
+    suspect = np.select(
+        [unusual, found.outsized], [SUSPECT_IF_UNUSUAL, SUSPECT_IF_OUTSIZED], SUSPECT
+    )
     certain = np.where(found.outsized, CERTAIN_IF_OUTSIZED, CERTAIN)
     sure, doubtful = np.zeros_like(known), np.zeros_like(known)
     sure[found.rows] = labels.odd[found.rows] & (expected < certain)
     doubtful[found.rows] = expected < suspect
     return sure, doubtful
+
+
+def _companions(figures: Figures, labels: Labels, known: Array, sure: Array) -> Array:
+    """The unusual rows that `sure` totals cast doubt on.
+
+    These are the sums of shorter groups, and a row such as a count that the total below omits.
+    """
+    rest = labels.unusual & ~known & ~sure
+    short = _match(figures, labels, rest, known | labels.unusual, fewest=1).rows
+    if 2 * len(short) < rest.sum():
+        short = short[:0]
+    below = sure & np.roll(rest, 1)
+    including = _match(figures, labels, below, known | sure).rows
+    return np.union1d(short, np.setdiff1d(np.flatnonzero(below), including) - 1)
 
 
 def _chain(found: Matches, figures: Figures, labels: Labels, known: Array) -> list[int]:
@@ -91,7 +104,9 @@ def _chain(found: Matches, figures: Figures, labels: Labels, known: Array) -> li
     while len(found.rows) and len(links) <= LONGEST_CHAIN:
         row = int(found.rows[0])
         link = found.chance[0] * (row - links[-1])
-        if link > WEAKEST_LINK:
+        # A block that is simply repeated shows the same coincidence again.
+        repeats = np.array_equal(figures.values[row], figures.values[links[-1]], equal_nan=True)
+        if link > WEAKEST_LINK or repeats:
             break
         expected *= link
         links.append(row)
@@ -114,7 +129,7 @@ def _match(
     starts = [start[np.maximum(rows - 1, 0)] for start in labels.starts(aside)]
     # A total may be printed with fewer digits. In the midst of a table, that is too weak a match.
     units = np.zeros((len(rows), len(figures.names)), order="F")
-    coarse = (labels.odd | labels.unkeyed)[rows] | (rows == rows[-1])
+    coarse = labels.unusual[rows] | (rows == rows[-1])
     units[coarse] = figures.units(rows[coarse])
     for start in starts:
         agreeing, joint = np.zeros(len(rows), int), np.ones(len(rows))
