@@ -52,6 +52,8 @@ def test_mixed_units_are_refused(cells, fit):
         "A1|A2|B1",
         "Q3|Q4",
         "R1|R2",
+        "1980s|1990s",
+        "rs1042|rs7412",
         "1st|2nd|3rd",
         "4th|5th|6th",
         "4th grade|5th grade",
@@ -95,6 +97,7 @@ def test_a_category_column_asks_for_levels():
         ("Group A|group a|Group A|Group B", ("Group A", "Group B")),
         ("McDonald|Mcdonald|McDonald|Lee", ("Lee", "McDonald")),
         ("AA|AA.| Aa|AA", ("AA", "Aa")),
+        ("AL|ＡＬ|AL|CA", ("AL", "CA")),
         ("A|A.|A|B", ("A", "B")),
     ],
 )

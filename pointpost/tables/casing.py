@@ -1,6 +1,7 @@
 """Whether labels that differ only in case are one label, as Red and RED, or two, as AA and Aa."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 
 from pointpost.tables.spelling import OUTCOMES
@@ -10,6 +11,7 @@ SHORTEST_WORD = 3  # letters; anything shorter is a code, unless it is among WOR
 LONGEST_CODE = 4  # letters; odd capitals in a longer word, as in McDonald, are only spelling
 WORDS = {"ok", "up", "in", "of", "si", "sí"}
 WORDS |= {word for pair in OUTCOMES for word in pair if len(word) > 1}
+WORD = re.compile(r"[^\W\d_]+")
 ALLELES = re.compile(r"(?i)(?:([a-z])/?\1+[/ ]?)+")  # Aa, A/a, AaBb
 PAIRS = [{*pair} for pair in (*OUTCOMES, ("f", "m"))]
 
@@ -27,7 +29,7 @@ def case_may_matter(spellings: Collection[str], keys: Collection[str]) -> bool:
     """
     if len(keys) == 2 and set(keys) in PAIRS:
         return False
-    phrases = {tuple(re.findall(r"[^\W\d_]+", label)) for label in spellings}
+    phrases = {tuple(WORD.findall(unicodedata.normalize("NFKC", label))) for label in spellings}
     codes = {word.casefold() for phrase in phrases for word in phrase if _is_code(word)}
     rest = {tuple(word for word in phrase if word.casefold() not in codes) for phrase in phrases}
     return len(rest) < len(phrases)

@@ -18,7 +18,7 @@ AMOUNT = f"[-+{MINUS}]?[.,]?[0-9](?:[0-9.,{GROUPING}]*[0-9])?(?:[eE][-+]?[0-9]+)
 CURRENCY = (
     r"[A-Z]{0,3}\p{Sc}|(?i:USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|NZD|SEK|NOK|DKK|ISK|PLN|CZK|HUF"
     "|RON|BGN|RUB|UAH|TRY|BRL|MXN|ARS|CLP|ZAR|NGN|KES|EGP|AED|SAR|ILS|KRW|HKD|SGD|TWD|THB|IDR|MYR"
-    "|PHP|VND|PKR|BTC|zł|zl|kr|Kč|Rs|Rp|SFr|lei|руб|грн|лв)|Ft|Fr|TL|RM|円|元|원"
+    "|PHP|VND|PKR|BTC|zł|zl|kr|Kč|SFr|lei|руб|грн|лв)|Rs|Rp|Ft|Fr|TL|RM|円|元|원"
 )
 UNIT = (
     "[kcdmµμunp]?(?:g|m|l|L|s|mol)|(?i:kgs?|km|cm|mm|mg|ml|lbs?|oz|ft|in|mi|yd|ha|gal|hrs?|mins?"
@@ -38,6 +38,7 @@ QUANTITY = "|".join(
 
 # Any other words are a unit if they follow every number. 3G, 4a and 5th are names, though.
 ANY_UNIT = rf"{SIGNED}{AMOUNT}(?P<unit>{SPACE}+[^0-9]+[23]?|[^\s0-9]+)$"
+DECADE = "^(?:1[0-9]|20)[0-9]0s$"
 NAME = re.compile(r"[A-Za-z]|[A-Z]{2}|[-+.ºª°].*|(?:st|nd|rd|th|er|re|[eè]me)\b.*")
 
 
@@ -46,6 +47,7 @@ def refuse_quantities(table: Table, name: str, text: Text) -> None:
     distinct = pc.unique(text)
     distinct = distinct.filter(~gaps(distinct))
     found = matches(distinct, QUANTITY) | _share_a_unit(distinct)
+    found &= ~matches(distinct, DECADE)
     numbers = matches(distinct, f"^{AMOUNT}$")
     if found.any() and (found | numbers).mean() >= QUANTITY_SHARE:
         value = distinct[first(found)].as_py()

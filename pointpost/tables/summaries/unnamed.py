@@ -25,6 +25,7 @@ OUTSIZED = 1.5  # times the largest ordinary value, as a sum of positive values 
 SUSPECT = 0.001
 SUSPECT_IF_OUTSIZED = 0.02
 SUSPECT_IF_UNUSUAL = 0.05
+SUSPECT_IF_BOTH = 0.2
 
 # The same, below which a row whose label stands out is left out.
 CERTAIN = 1e-6
@@ -72,7 +73,9 @@ def _weigh(found: Matches, figures: Figures, labels: Labels, known: Array) -> tu
     trials[found.rows == last] = 1  # where a total is expected
     expected = found.chance * trials
     suspect = np.select(
-        [unusual, found.outsized], [SUSPECT_IF_UNUSUAL, SUSPECT_IF_OUTSIZED], SUSPECT
+        [unusual & found.outsized, unusual, found.outsized],
+        [SUSPECT_IF_BOTH, SUSPECT_IF_UNUSUAL, SUSPECT_IF_OUTSIZED],
+        SUSPECT,
     )
     certain = np.where(found.outsized, CERTAIN_IF_OUTSIZED, CERTAIN)
     sure, doubtful = np.zeros_like(known), np.zeros_like(known)
