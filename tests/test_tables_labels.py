@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from pointpost.common.errors import InputError
-from pointpost.core.data import REAL, Needs
 from pointpost.tables import encode, encode_rows, select
+from pointpost.tables.rows import REAL, Needs
 
 REGRESSION = Needs(REAL, "predictors")
 

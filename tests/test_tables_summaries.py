@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from pointpost.common.errors import InputError
-from pointpost.core.data import REAL, Needs
 from pointpost.tables import Reading, read_frame, select
+from pointpost.tables.rows import REAL, Needs
 
 SALES = [41, 57, 63, 38, 72, 55, 49, 66, 58, 44, 70, 61]
 NORTH = [["North", value] for value in SALES[:6]]

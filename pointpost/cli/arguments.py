@@ -86,6 +86,7 @@ def _job(command: ArgumentParser) -> None:
     add("--features", type=names, metavar="A,B", help="default: every other column")
     add("--sheet", metavar="NAME", help="of a workbook")
     add("--missing", choices=["refuse", "drop"], default="refuse", help="rows with a gap")
+    add("--totals", choices=["check", "keep"], default="check", help="rows that sum others")
     add("--decimal", metavar="MARK", help="a point or a comma, where the file is ambiguous")
     add("--encoding", help="such as cp1251")
     add("--header", action=BooleanOptionalAction, help="whether the first row names the columns")

@@ -12,7 +12,7 @@ from pointpost.core.problem import Problem
 from pointpost.estimators import estimator
 from pointpost.studies import problems, runs
 
-READING = ("sheet", "missing", "decimal", "encoding", "header")
+READING = ("sheet", "missing", "decimal", "encoding", "header", "totals")
 
 
 def lesson(options: Namespace) -> Any:

@@ -17,7 +17,7 @@ from pointpost.studies.results import Result, has_estimate
 from pointpost.tables import Reading
 
 # `--sheet` names a sheet of the data, and `--missing drop` would put the row numbers out.
-READING = ("decimal", "encoding", "header")
+READING = ("decimal", "encoding", "header", "totals")
 
 
 def check(options: Namespace, problem: Problem) -> None:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from pointpost.common import limits
-from pointpost.core.data import REAL, Array, Label, Support
+from pointpost.common.arrays import Array
 from pointpost.tables.casing import case_may_matter
+from pointpost.tables.rows import REAL, Label, Support
 from pointpost.tables.spelling import OUTCOMES
 from pointpost.tables.table import Table, first, folded, label_key, listed, shown
 

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError
-from pointpost.core.data import Array
 from pointpost.tables.reading import COMMA, POINT, Reading
 from pointpost.tables.spelling import GROUPING, MINUS, MISSING_NUMBERS, NUMBER
 from pointpost.tables.table import SAMPLE, Table, Text, first, shown

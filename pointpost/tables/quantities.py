@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from pointpost.core.data import Array
+from pointpost.common.arrays import Array
 from pointpost.tables.numerals import gaps, matches
 from pointpost.tables.spelling import GROUPING, MINUS
 from pointpost.tables.table import Table, Text, first, shown

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pointpost.core.data import Array
+from pointpost.common.arrays import Array
 from pointpost.tables import numerals
 from pointpost.tables.reading import Reading
 from pointpost.tables.spelling import EITHER_NUMBER

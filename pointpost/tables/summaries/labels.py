@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from pointpost.core.data import Array
+from pointpost.common.arrays import Array
 from pointpost.tables import numerals
 from pointpost.tables.summaries.figures import Figures
 from pointpost.tables.summaries.words import ANY_WORD

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pointpost.core.data import Array
+from pointpost.common.arrays import Array
 from pointpost.tables.numerals import matches
 from pointpost.tables.summaries.figures import FLOAT_ERROR, Figures, rounding
 from pointpost.tables.summaries.labels import Labels

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import comb
 
-from pointpost.core.data import Array
+from pointpost.common.arrays import Array
 from pointpost.tables.summaries.figures import FLOAT_ERROR, Figures, rounding
 from pointpost.tables.summaries.labels import Labels
 

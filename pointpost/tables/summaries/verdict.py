@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError
-from pointpost.core.data import Array
 from pointpost.tables.reading import KEEP, Reading
 from pointpost.tables.summaries.figures import columns_to_add, holds_numbers, read_figures
 from pointpost.tables.summaries.labels import Labels, read_labels
