@@ -14,6 +14,7 @@ REGISTRY = {
     "bernoulli": "a coin's chance of heads",
     "normal": "the mean and variance of measurements",
     "exponential": "the rate of waiting times",
+    "poisson": "the rate of counts",
     "ridge": "linear regression with a Gaussian prior",
     "lasso": "linear regression with a Laplace prior",
     "logistic": "two classes and a linear boundary",
