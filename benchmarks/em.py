@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from pointpost.estimators.reference.em_loop import Loop
 
 import pointpost as pp
 from benchmarks.race import Run, header, race
+from pointpost.estimators.reference.em import EM
 
 STEPS, ROWS = 50, 100_000
 
@@ -15,12 +15,11 @@ def pointpost(x: np.ndarray, start: dict[str, np.ndarray]) -> Run:
     problem = pp.problem(lesson, pd.DataFrame(x).add_prefix("x"))
 
     def run(_: int) -> np.ndarray:
-        steps = problem.lesson.textbook_mode(problem.rows, prior=False)
-        loop = Loop(steps, problem.rows)
-        here = loop.at(steps.inward(start))
+        em = EM(problem.call(lesson.mle), counts=None)
+        here = em.start(start)
         for _ in range(STEPS):
-            here = loop.step(here)
-        return steps.outward(here.state)["mu"]
+            here = em.step(here)
+        return here.p["mu"]
 
     return run
 

@@ -8,12 +8,14 @@ import pandas as pd
 import pointpost as pp
 from benchmarks import problems
 from benchmarks.race import Run, header, race
+from pointpost.estimators.shared.fitting import Fitting
+from pointpost.estimators.shared.targets import BRIEF
 
 
 def pointpost(estimator: str, kind: str, data: pd.DataFrame) -> Run:
     """As in a study: compressing the rows, the search, its verification and the errors."""
     problem, fit = problems.ours(kind, data), pp.estimator(estimator)
-    return lambda i: fit(problem.take(slice(None), i)).estimate[: data.shape[1]]
+    return lambda i: Fitting(problem.take(slice(None), i), BRIEF).fit(fit).estimate[: data.shape[1]]
 
 
 def cmdstan(kind: str, data: pd.DataFrame) -> Run:

@@ -13,6 +13,8 @@ import pandas as pd
 import pointpost as pp
 from benchmarks import problems
 from benchmarks.race import Run, header, race
+from pointpost.estimators.shared.fitting import Fitting
+from pointpost.estimators.shared.targets import BRIEF
 
 CHAINS, DRAWS, TUNE = 4, 1000, 400
 
@@ -21,7 +23,7 @@ def pointpost(estimator: str, kind: str, data: pd.DataFrame) -> Run:
     problem = problems.ours(kind, data)
 
     def run(i: int) -> Any:
-        fit = pp.estimator(estimator)(problem.take(slice(None), i))
+        fit = Fitting(problem.take(slice(None), i), BRIEF).fit(pp.estimator(estimator))
         assert fit.status == "ok", fit
         if estimator == "importance":
             return fit.diagnostics["ess"]

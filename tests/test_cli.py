@@ -247,7 +247,7 @@ BAD_INPUT = {
     "compare mine.py:build": "needs data",
     "compare mine.py:build --data other.csv": "count",
     "compare mine.py:pulled --potential pull=both": "both",
-    "compare mine.py:pulled --predict new.csv": "built-in lesson",
+    "compare mine.py:pulled --predict new.csv": "predict=mean",
     "converge mine.py:pulled": "holds its own data",
     "converge bernoulli --sizes 10,x": "'x'",
     "converge bernoulli --replicates 1e9": "limit",

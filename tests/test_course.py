@@ -162,7 +162,7 @@ def test_growing_data():
     assert (facts["covers_few"], facts["covers_many"]) == approx((1 - 0.9**5, 0.95), abs=0.07)
     assert facts["laplace_many"] < facts["laplace_few"] / 2
     assert facts["laplace_p"] < 1e-4 < facts["posterior_p"]
-    assert "Across 12 models" in finding
+    assert "Across 13 models" in finding
 
 
 def test_every_script_is_listed_and_tested():

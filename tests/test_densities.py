@@ -1,11 +1,14 @@
 """Each model's log-likelihood and log prior against SciPy, away from any mode."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import log_softmax, logsumexp
 
 import pointpost as pp
+from pointpost.core.pointwise import Pointwise
 
 norm, mvn = stats.norm.logpdf, stats.multivariate_normal.logpdf
 
@@ -74,6 +77,10 @@ SCIPY = {
         stats.expon.logpdf(y, scale=1 / p["rate"]),
         stats.gamma.logpdf(p["rate"], it.alpha, scale=1 / it.beta),
     ),
+    "poisson": lambda it, p, x, y: (
+        stats.poisson.logpmf(y, p["rate"]),
+        stats.gamma.logpdf(p["rate"], it.alpha, scale=1 / it.beta),
+    ),
     "ridge": regression,
     "lasso": regression,
     "logistic": classifier,
@@ -109,7 +116,8 @@ def on_a_table(name, n=5000):
 
 
 def somewhere(problem, seed):
-    x = problem.graph.start + np.random.default_rng(seed).normal(0, 0.4, len(problem.graph.start))
+    space = problem.bound.space
+    x = space.start + np.random.default_rng(seed).normal(0, 0.4, space.size)
     flat = problem.expand(x[None])[0]
     return problem.layout.split(flat), dict(zip(problem.layout.labels, flat, strict=True))
 
@@ -119,17 +127,19 @@ def test_log_density_against_scipy(name):
     problem = on_a_table(name)
     for seed in range(3):
         p, at = somewhere(problem, seed)
-        rows, prior = SCIPY[name](problem.lesson, p, problem.rows.x, problem.rows.y)
+        settings = SimpleNamespace(name=name, **problem.lesson.settings)
+        rows, prior = SCIPY[name](settings, p, problem.table.x, problem.table.y)
         assert problem.log_likelihood(at) == pytest.approx(rows.sum(), rel=1e-11)
         assert problem.log_prior(at) == pytest.approx(prior, rel=1e-10)
-        assert problem.lesson.log_density(p, problem.rows) == pytest.approx(rows, rel=1e-9)
+        pointwise, x = Pointwise(problem), problem.unconstrained(problem.flatten(p)[None])
+        assert pointwise.log_likelihood(x)[0] == pytest.approx(rows[pointwise.index], rel=1e-9)
 
 
 @pytest.mark.parametrize("name", pp.lessons())
 def test_the_compiled_gradient_is_the_slope_of_the_value(name):
     problem = on_a_table(name, n=60)
     density = problem.likelihood.of(prior=True, jacobian=True)
-    x = problem.graph.start + np.random.default_rng(0).normal(0, 0.4, density.size)
+    x = problem.bound.space.start + np.random.default_rng(0).normal(0, 0.4, density.size)
     steps = 1e-6 * np.eye(density.size)
     slope = (density.many(x + steps)[0] - density.many(x - steps)[0]) / 2e-6
     assert density(x)[1] == pytest.approx(slope, rel=1e-5, abs=1e-5)

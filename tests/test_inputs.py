@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pointpost as pp
-from pointpost.engine.compile import graph as model
+from pointpost.engine.compile import routes
 
 
 @pytest.mark.parametrize(
@@ -35,6 +35,6 @@ from pointpost.engine.compile import graph as model
     ],
 )
 def test_refused_by_name(call, named, monkeypatch):
-    monkeypatch.setattr(model, "kernel", lambda *_, **__: pytest.fail("It compiled."))
+    monkeypatch.setattr(routes, "kernel", lambda *_, **__: pytest.fail("It compiled."))
     with pytest.raises(pp.InputError, match=named):
         call()

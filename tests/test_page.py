@@ -15,8 +15,8 @@ import pandas as pd
 import pytest
 
 from pointpost.common.errors import InputError
+from pointpost.estimators import REGISTRY
 from pointpost.reports import digits, style
-from pointpost.reports.names import LABELS
 from pointpost.reports.page import Page
 
 NAMES = ["<script>alert(1)</script> $x_{", "_a*b* $1 and $2", "[a](b) `c` &amp; \\", "身長 قد"]
@@ -165,7 +165,7 @@ def test_figures_leave_matplotlib_as_it_was():
 
 
 def test_every_estimator_has_a_colour_of_its_own():
-    assert len({style.colour(estimator) for estimator in LABELS}) == len(LABELS)
+    assert len({style.colour(estimator) for estimator in REGISTRY}) == len(REGISTRY)
     assert style.label("reference-mle", "EM") == "MLE (EM)"
 
 

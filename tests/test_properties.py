@@ -5,10 +5,16 @@ import pytest
 from support import MAPS, MLES, fit, lesson, values
 
 import pointpost as pp
+from pointpost.core import simulation
+from pointpost.core.lesson import call
+from pointpost.core.points import several
+from pointpost.tables.rows import COUNT
 
-IDENTIFIED = [name for name in pp.lessons() if name != "network"]
-MIXTURES = [name for name in pp.lessons() if "mixture" in name]
-IN_UNITS = [name for name in IDENTIFIED if name not in ("bernoulli", "coin-mixture")]
+LESSONS = {name: lesson(name) for name in pp.lessons()}
+IDENTIFIED = [name for name, it in LESSONS.items() if not it.unidentified]
+MIXTURES = [name for name, it in LESSONS.items() if it.exchangeable]
+NEEDS = {name: call(it.columns, it.settings) for name, it in LESSONS.items()}
+IN_UNITS = [name for name in IDENTIFIED if NEEDS[name].response not in ("toss", COUNT)]
 SEEDS = range(3)
 
 
@@ -39,7 +45,7 @@ def test_units_change_only_the_jacobian_and_no_z_score(name, estimator):
         units = 10.0 ** np.random.default_rng(seed).integers(-9, 10, len(numbers))
         rescaled = data.assign(**(data[numbers] * units))
         one, other = (fit(name, d, estimator, response=schema.response) for d in (data, rescaled))
-        modelled = [c == schema.response or "gauss" in name or name == "mvnormal" for c in numbers]
+        modelled = [c == schema.response or NEEDS[name].features == "measurements" for c in numbers]
         jacobian = len(data) * np.log(units[modelled]).sum()
         assert one.status == other.status == "ok"
         assert other.log_likelihood + jacobian == pytest.approx(one.log_likelihood, abs=1e-4)
@@ -51,12 +57,13 @@ def test_units_change_only_the_jacobian_and_no_z_score(name, estimator):
 def test_compressed_rows_have_the_same_likelihood_everywhere(name):
     for seed in SEEDS:
         problem = pp.problem(name, n=700, seed=seed)
-        rows, it = problem.rows, problem.lesson
-        rows = rows.take(np.random.default_rng(seed).integers(40, size=700))  # many repeats
-        few, p = it.compress(rows), problem.draw_prior(problem.rng("point"))
-        assert len(few) <= 40
-        whole = it.log_density(p, rows).sum()
-        assert it.log_density(p, few) @ few.counts == pytest.approx(whole, rel=1e-12)
+        problem = problem.take(np.random.default_rng(seed).integers(40, size=700))  # many repeats
+        x = problem.bound.inside(
+            several(simulation.draw_prior(problem.bound, problem.rng("point")))
+        )
+        assert len(problem.compressed) <= 40
+        whole = sum(map(np.sum, problem.bound.likelihood_terms(x[0])))
+        assert problem.uncompiled_log_likelihood(x[0]) == pytest.approx(whole, rel=1e-12)
 
 
 @pytest.mark.parametrize("name", ["logistic", "softmax", "gaussian-classifier"])
@@ -88,7 +95,7 @@ def test_em_never_lowers_its_objective_and_its_bound_stays_between(name, prior):
 @pytest.mark.parametrize("name", ["ridge", "lasso", "logistic", "softmax", "mvnormal"])
 def test_both_routes_give_one_verdict_on_few_coarse_rows(name):
     seen = set()
-    for n in (3, 5, 8, 15):
+    for n in (2, 3, 5, 8, 15):
         for seed in range(6):
             data, schema = table(name, seed, n)
             if schema.classes and data["y"].nunique() < 2:
@@ -97,7 +104,7 @@ def test_both_routes_give_one_verdict_on_few_coarse_rows(name):
             fits = pp.compare(name, data, response=schema.response, estimators=MLES).fits
             assert fits["mle"].status == fits["reference-mle"].status
             seen.add(fits["mle"].status)
-    assert {"ok", "no-maximum"} <= seen or name == "mvnormal"
+    assert {"ok", "no-maximum"} <= seen
 
 
 @pytest.mark.parametrize("name", ["ridge", "logistic"])

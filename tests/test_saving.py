@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
@@ -27,6 +28,7 @@ SETTINGS = {
     "bernoulli": {"alpha": 3, "beta": 0.5},
     "normal": {"m0": -1, "kappa": 2},
     "exponential": {"beta": 4},
+    "poisson": {"beta": 4},
     "ridge": {"prior_sd": [0.5, 2], "sigma": 1.5, "intercept": False},
     "lasso": {"prior_scale": 0.2},
     "logistic": {"prior_sd": 0.7},
@@ -48,7 +50,7 @@ def own_cache(tmp_path_factory, monkeypatch):
 def assert_same(one, other, where="record"):
     if is_dataclass(one):
         assert type(one) is type(other), where
-        for field in fields(one):
+        for field in filter(lambda field: field.metadata.get("saved", True), fields(one)):
             name = field.name
             assert_same(getattr(one, name), getattr(other, name), f"{where}.{name}")
     elif isinstance(one, dict):
@@ -88,8 +90,8 @@ def test_every_lesson_comes_back_whole_and_predicts_as_before(name, tmp_path):
     assert_same(data, loaded.problem.data)
     truths = [sorted(r.problem.truth.values()) for r in (loaded, result)]  # in any component order
     assert truths[0] == pytest.approx(truths[1])
-    assert loaded.problem.lesson.priors() == result.problem.lesson.priors()
-    if result.problem.lesson.outputs():
+    assert loaded.problem.lesson.settings == result.problem.lesson.settings
+    if result.problem.lesson.predict:
         before, after = (pd.DataFrame(r.predict(data, estimators[-1])) for r in (result, loaded))
         assert_same(before, after)
 
@@ -261,15 +263,15 @@ def test_only_the_listed_types_are_built(tmp_path):
         pp.load(tmp_path)
 
 
-def test_loading_and_predicting_need_no_pymc():
+def test_loading_needs_no_pymc_until_it_predicts():
     code = (
         "import sys, pandas, pointpost; result = pointpost.load(sys.argv[1]);"
-        "print(*result.decide(pandas.DataFrame({'dose': [0, 9]})), 'pymc' in sys.modules)"
+        "print('pymc' in sys.modules, *result.decide(pandas.DataFrame({'dose': [0, 9]})))"
     )
     printed = subprocess.check_output(
         [sys.executable, "-c", code, SAVED / "lesson-1.nc"], text=True
     )
-    assert printed.split() == ["no", "yes", "False"]
+    assert printed.split() == ["False", "no", "yes"]
 
 
 KEPT = {
@@ -298,3 +300,18 @@ def test_a_kept_result_has_its_known_numbers():
     fits = pp.load(SAVED / "own-1.nc").fits  # the posterior is Gamma(2 + 14, 1 + 5)
     assert fits["map"].estimate == pytest.approx([15 / 6], rel=1e-8)
     assert fits["nuts"].estimate == pytest.approx([16 / 6], abs=0.1)
+
+
+@pytest.mark.parametrize("name", json.loads((SAVED / "lessons-1/expected.json").read_text()))
+def test_every_lesson_of_format_1_has_the_densities_and_predictions_that_it_had(name):
+    expected = json.loads((SAVED / "lessons-1/expected.json").read_text())[name]
+    result = pp.load(SAVED / f"lessons-1/{name}.nc")
+    problem, mode = result.problem, result.fits["map"]
+    at = dict(zip(mode.layout.labels, mode.estimate, strict=True))
+    assert problem.layout == mode.layout
+    assert problem.log_likelihood(at) == pytest.approx(expected["log_likelihood"], rel=1e-10)
+    assert problem.log_prior(at) == pytest.approx(expected["log_prior"], rel=1e-10)
+    for estimator, values in expected["predictions"].items():
+        with warnings.catch_warnings(action="ignore"):  # a network's Laplace fit is flagged
+            predicted = result.predict(problem.data[:2], estimator)
+        assert np.ravel(predicted) == pytest.approx(values, rel=1e-9)

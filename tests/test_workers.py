@@ -5,9 +5,10 @@ import io
 import os
 import subprocess
 import sys
+import threading
 import time
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import pandas as pd
@@ -52,7 +53,7 @@ def watched(log, lose_a_worker=False):
     class Watched(ConvergePlan):
         def __call__(self, replicate):
             outcome = super().__call__(replicate)
-            graph = vars(self.problem.graph).setdefault("seen_as", uuid.uuid4().hex)
+            graph = vars(self.problem.template).setdefault("seen_as", uuid.uuid4().hex)
             (log / f"{os.getpid()} {graph}").touch()
             deadline = time.monotonic() + PATIENCE
             while replicate and len(list(log.glob("* *"))) < 2 and time.monotonic() < deadline:
@@ -91,7 +92,7 @@ import pandas as pd, pymc as pm, pointpost as pp
 print("started")
 HERE, waiting = os.getpid(), False
 
-def build(data):
+def average(data):
     global calls
     calls += 1
     if os.getpid() != HERE:
@@ -99,6 +100,9 @@ def build(data):
     elif waiting and calls > 12:  # past the first replicate, until the other process has joined
         while not pathlib.Path("helped").exists():
             time.sleep(0.05)
+    return {"rate": data["count"].mean()}
+
+def build(data):
     with pm.Model() as model:
         pm.Poisson("count", pm.Gamma("rate", 2, 1), observed=data["count"])
     return model
@@ -106,7 +110,10 @@ def build(data):
 data, tables = pd.DataFrame({"count": range(20)}), []
 for jobs in (1, 2):
     calls, waiting = 0, jobs == 2
-    study = pp.converge(build, data, sizes=[5], replicates=30, estimators=["map"], jobs=jobs)
+    study = pp.converge(
+        pp.lesson(build, mle=average), data, sizes=[5], replicates=30,
+        estimators=["map", "reference-mle"], jobs=jobs,
+    )
     tables.append(study.table)
 print(tables[0].equals(tables[1]), len(tables[1]))
 """
@@ -117,27 +124,42 @@ def test_a_script_s_own_function_needs_no_main_guard(tmp_path):
     run = subprocess.run(
         [sys.executable, "homework.py"], cwd=tmp_path, capture_output=True, timeout=PATIENCE
     )
-    assert (run.stdout.split(), run.stderr) == ([b"started", b"True", b"30"], b"")
+    assert (run.stdout.split(), run.stderr) == ([b"started", b"True", b"60"], b"")
     assert (tmp_path / "helped").exists()
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    """A client of a scheduler and two workers, each its own process on the loopback address."""
-    folder = tmp_path_factory.mktemp("cluster")
+@contextmanager
+def dask_processes(folder, workers):
+    """A client of a scheduler and workers, each its own process on the loopback address."""
     shared = ["--scheduler-file", "scheduler.json", "--host", "127.0.0.1", "--no-dashboard"]
     shared += ["--dashboard-address", "127.0.0.1:0"]
     worker = ["worker", "--nthreads", "1", "--no-nanny", "--local-directory", "."]
     with ExitStack() as stack:
-        for role in (["scheduler", "--port", "0"], worker, worker):
+        processes = []
+        for role in (["scheduler", "--port", "0"], *[worker] * workers):
             command = [sys.executable, "-m", "dask", *role, *shared]
             process = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
             stack.enter_context(process)
             stack.callback(process.kill)
+            processes.append(process)
         file = str(folder / "scheduler.json")
         with Client(scheduler_file=file, timeout=PATIENCE, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=PATIENCE)
-            yield client
+            if workers:
+                client.wait_for_workers(workers, timeout=PATIENCE)
+            yield client, processes[0]
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with dask_processes(tmp_path_factory.mktemp("cluster"), workers=2) as (client, _):
+        yield client
+
+
+def test_a_lost_scheduler_is_named(tmp_path):
+    with dask_processes(tmp_path, workers=0) as (client, scheduler):
+        threading.Timer(2, scheduler.kill).start()
+        with pytest.raises(ConnectionError, match="scheduler was lost"):
+            pp.converge("bernoulli", scheduler=client.scheduler.address, **STUDY)
 
 
 def test_the_command_runs_on_a_cluster(cluster, alone, tmp_path):
@@ -241,3 +263,11 @@ def test_a_terminal_shows_progress_and_a_log_does_not(monkeypatch):
         monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
         Workers(1).map(lambda _: time.sleep(0.1) or {}, 7, "study")
         assert ("/7" in stream.getvalue()) == terminal
+
+
+def test_a_study_leaves_no_traceback_at_exit(tmp_path):
+    script = "import pointpost as pp\nstudy = pp.converge('bernoulli', replicates=30, jobs=2)\n"
+    (tmp_path / "test_it.py").write_text(script + "def test_it(): assert len(study.table)\n")
+    words = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

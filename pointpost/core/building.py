@@ -43,7 +43,7 @@ def check_counts(frame: pd.DataFrame, bound: BoundModel) -> None:
         columns = [column.to_numpy() for _, column in frame.select_dtypes(["number", bool]).items()]
         if any(np.array_equal(column, held) for column in columns):
             continue
-        for name, column in frame.select_dtypes("floating").items():
+        for name, column in frame.select_dtypes(["float64", "float32"]).items():
             if np.array_equal(np.trunc(column), held):
                 example = column[column % 1 != 0].iloc[0]
                 raise refusals.fractions(f"{rv.name} (column {name!r})", example)

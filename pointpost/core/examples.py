@@ -79,4 +79,4 @@ def _classes(lesson: Lesson, names: list[str]) -> tuple[str | int, ...]:
         classes.add(0 if numeric else "a")
     if len(classes) < 2:
         return lesson.example.schema.classes  # type: ignore[return-value]
-    return tuple(sorted(classes))  # type: ignore[type-var]
+    return tuple(sorted(classes))

@@ -101,7 +101,8 @@ class Fit:
 def _dataset(entries: list[tuple[Variable, Array]]) -> "xr.Dataset":
     import xarray as xr
 
-    arrays, coords = {}, {}
+    arrays = {}
+    coords: dict[str, Array] = {}
     for variable, values in entries:
         sampled = ("chain", "draw")[: values.ndim - len(variable.dims)]
         arrays[variable.name] = ((*sampled, *variable.dims), values)

@@ -122,6 +122,6 @@ def more_groups(problem: Problem, draws: Array) -> Groups:
         names += [potential.name for potential in bound.graph.likelihood_potentials]
         terms = {n: part.reshape(-1, *s) for n, part, s in zip(names, parts, shapes, strict=False)}
         if lesson.columns is not None:  # a row is left out whole, with its label
-            terms = {names[-1]: sum(terms.values())}
+            terms = {names[-1]: np.sum(list(terms.values()), axis=0)}
         groups["log_likelihood"] = [entry(name, values) for name, values in terms.items()]
     return groups

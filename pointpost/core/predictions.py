@@ -149,7 +149,7 @@ def _after_fitted_rows(problem: "Problem", data: Any, reading: Reading) -> NewRo
     if row_tests.independent(bound):
         few = bound.take(slice(len(fitted), None))
         if row_tests.holds(
-            lambda: row_tests.same(few.derived(point, [name])[name], [after[len(fitted) :]])
+            lambda: row_tests.same([few.derived(point, [name])[name][0]], [after[len(fitted) :]])
         ):
             bound = few
     return NewRows(problem.lesson, bound, _index_of(data, len(new)))

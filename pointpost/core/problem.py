@@ -219,6 +219,7 @@ class Problem:
 
     def take(self, index: Array | slice, *key: int | str) -> Self:
         """The same model and prior on some of the rows, as one data set of a study."""
+        design: Table
         if isinstance(self.design, pd.DataFrame):
             design = self.design.iloc[index]
         else:

@@ -5,20 +5,24 @@ model that it returns says so.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from pointpost.common.arrays import Array
+from pointpost.core.points import single
+from pointpost.engine.compile.agreement import close
 from pointpost.engine.compile.bound import BoundModel
 
 type Rebuild = Callable[[Array], BoundModel]  # the function's model of the rows at an index
 
 ROUNDING = 1e-9  # sums in another order agree better than this
+SAMPLE = 500  # rows
 NUDGE = 0.3  # from the start, where many parameters are 0 and hide their effect
 
 
 def generic_point(bound: BoundModel, level: bool = False) -> Array:
-    """A point near the start with no special values. If `level`, a variable's entries move alike."""
+    """Near the start, with no special values. If `level`, a variable's entries move alike."""
     space, rng = bound.space, np.random.default_rng(0)
     moves = rng.uniform(0.2, 1, space.size) * rng.choice([-1, 1], space.size)
     for name, where in space.slices.items():
@@ -39,32 +43,37 @@ def independent(bound: BoundModel) -> bool:
     whole = bound.all_terms(x)
     if not count or any(np.shape(term)[:1] != (bound.rows,) for term in whole[:count]):
         return False
-    for index in _samples(bound.rows):
+
+    def agrees(index: Array) -> bool:
         expected = [*(term[index] for term in whole[:count]), *whole[count:]]
-        if not holds(lambda i=index, e=expected: same(bound.take(i).all_terms(x), e)):  # type: ignore[misc]
-            return False
-    return True
+        return _has_terms(bound.take(index), x, expected)
+
+    return all(holds(partial(agrees, index)) for index in _samples(bound.rows))
 
 
 def swappable(bound: BoundModel, rebuild: Rebuild) -> bool:
     """Whether the function's model of some rows is this one with those rows in its arrays."""
     x = generic_point(bound)
+    point = single(bound.natural(x[None], bound.graph.names))
 
     def agrees(index: Array) -> bool:
         swapped, rebuilt = bound.take(index), rebuild(index)
-        if not same([swapped.space.start], [rebuilt.space.start]):
-            return False
-        if not same(swapped.all_terms(x), rebuilt.all_terms(x)):
-            return False
-        point = {
-            name: stack[0] for name, stack in bound.natural(x[None], bound.graph.names).items()
-        }
-        draws = [
-            model.draw_observed(point, np.random.default_rng(0)) for model in (swapped, rebuilt)
-        ]
-        return same(*draws)
+        draws = [each.draw_observed(point, np.random.default_rng(0)) for each in (swapped, rebuilt)]
+        return (
+            same([swapped.space.start], [rebuilt.space.start])
+            and same(*draws)
+            and _has_terms(swapped, x, rebuilt.all_terms(x))
+        )
 
-    return all(holds(lambda i=index: agrees(i)) for index in _samples(bound.rows))  # type: ignore[misc]
+    return all(holds(partial(agrees, index)) for index in _samples(bound.rows))
+
+
+def _has_terms(bound: BoundModel, x: Array, expected: list[Array]) -> bool:
+    """Both as it is interpreted and as it is compiled, which may have fixed the number of rows."""
+    if not same(bound.all_terms(x), expected):
+        return False
+    compiled = bound.density().of(prior=True, jacobian=True).many(x[None])[0]
+    return bound.compiler.route.any_size and close(compiled, _total(expected))
 
 
 def order_matters(bound: BoundModel, rebuild: Rebuild, rows: int) -> bool:
@@ -93,9 +102,8 @@ def _samples(rows: int) -> list[Array]:
     """Two sets of rows with none in common, one of them with repeats."""
     order = np.random.default_rng(0).permutation(rows)
     first, rest = order[: rows // 2], order[rows // 2 :]
-    return [
-        index for index in (first[:500], np.resize(rest[:500], len(rest[:500]) + 2)) if len(index)
-    ]
+    first, rest = first[:SAMPLE], rest[:SAMPLE]
+    return [index for index in (first, np.resize(rest, len(rest) + 2)) if len(index)]
 
 
 def holds(test: Callable[[], bool]) -> bool:

@@ -65,7 +65,7 @@ class MixtureSteps(ABC):
 
     @abstractmethod
     def m_step(self, responsibilities: Array) -> Parameters:
-        """The best components, with each row counted `responsibilities` (components, rows) times."""
+        """The best components, each with its rows counted `responsibilities` times."""
 
     @abstractmethod
     def log_prior(self, p: Parameters) -> float:

@@ -75,9 +75,7 @@ class Template:
         """Whether other rows need no new model."""
         if not isinstance(self.table, pd.DataFrame):
             return self.needs is not None
-        if len(self.table) != self.bound.rows or not row_tests.swappable(self.bound, self._of_rows):
-            return False
-        return self.bound.compiler.differentiable and self.bound.compiler.route.any_size
+        return len(self.table) == self.bound.rows and row_tests.swappable(self.bound, self._of_rows)
 
     @cached_property
     def ordered(self) -> bool:

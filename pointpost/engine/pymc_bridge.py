@@ -27,6 +27,7 @@ class Compiled(Op):
     """The value and gradient of `density`, which is set before each use."""
 
     density: Density
+    failure: BaseException | None = None
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -35,8 +36,17 @@ class Compiled(Op):
         return Apply(self, [x], [pt.dscalar(), x.type()])
 
     def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
-        values, slopes = self.density.many(inputs[0][None])
+        try:
+            values, slopes = self.density.many(inputs[0][None])
+        except BaseException as error:  # `pm.find_MAP` would print it, and return an answer
+            self.failure = error
+            raise StopIteration from None
         outputs[0][0], outputs[1][0] = np.asarray(values[0]), slopes[0]
+
+    def raise_failure(self) -> None:
+        failure, self.failure = self.failure, None
+        if failure is not None:
+            raise failure from None
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Variable]:
         return [cotangents[0] * outputs[1]]
@@ -64,6 +74,8 @@ def find_map(density: Density, start: Array) -> Array | None:
             )
         except pm.exceptions.SamplingError:
             return None
+        finally:
+            op.raise_failure()
     return np.asarray(point["x"])
 
 
@@ -77,7 +89,10 @@ def mean_field(density: Density, steps: int, rng: np.random.Generator) -> tuple[
     rho.set_value(np.full(density.size, UNIT_RHO))
     kept = []
     for i in range(steps):
-        step()
+        try:
+            step()
+        finally:
+            op.raise_failure()
         if 2 * i >= steps - 1:
             kept.append([mu.get_value(), rho.get_value()])
     mean, spread = np.mean(kept or [[mu.get_value(), rho.get_value()]], axis=0)

@@ -105,7 +105,7 @@ def starts(data: Rows, rng: np.random.Generator, components: int) -> Iterator[Pa
 def columns(trials: int | str | None) -> Needs:
     if trials is None:
         raise InputError(
-            "Say how many tosses each row has: trials=10 (--set trials=10), or the name of a column."
+            "Say how many tosses each row has: trials=10 (--set trials=10), or a column's name."
         )
     return Needs(COUNT, trials=trials)
 

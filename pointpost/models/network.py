@@ -49,7 +49,12 @@ START_SD = 0.8  # of the weights: the units are then neither linear nor saturate
 
 def starts(data: Rows, rng: np.random.Generator, hidden: int) -> Iterator[Parameters]:
     columns, others = len(data.columns), len(data.classes) - 1
-    shapes = {"w_in": (hidden, columns), "b_in": hidden, "w_out": (others, hidden), "b_out": others}
+    shapes = {
+        "w_in": (hidden, columns),
+        "b_in": (hidden,),
+        "w_out": (others, hidden),
+        "b_out": (others,),
+    }
     while True:
         yield {name: rng.normal(0, START_SD, shape) for name, shape in shapes.items()}
 

@@ -3,13 +3,14 @@
 Every replicate has its own seeds, so where it runs, and when, cannot change its result.
 """
 
+import atexit
 import signal
 import threading
 import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -109,6 +110,7 @@ class Workers:
     def _on_cluster(self, job: Job, todo: deque[int]) -> Finished:
         """Dask gives the batches of a lost worker to the others."""
         from distributed import as_completed
+        from distributed.comm import CommClosedError
 
         client, token, replicates = self.scheduler, uuid.uuid4().hex, list(todo)
         # As a task, and not as scattered data, the job survives the loss of the worker holding it.
@@ -119,10 +121,16 @@ class Workers:
             for i in range(min(count, len(todo)))
         ]
         try:
-            for _, batch in as_completed(futures, loop=client.loop, with_results=True):
-                yield batch
+            for future in as_completed(futures, loop=client.loop):
+                yield future.result()
+        except (CancelledError, CommClosedError) as error:
+            raise ConnectionError(
+                "The Dask scheduler was lost. The finished replicates are kept, and the same call "
+                "resumes the study"
+            ) from error
         finally:
-            client.cancel([packed, *futures])
+            if client.status == "running":
+                client.cancel([packed, *futures])
 
 
 class _Helpers:
@@ -188,13 +196,21 @@ def _pool(count: int) -> Any:
     from joblib.externals import loky  # spawns without importing the user's script again
 
     threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-    return loky.ProcessPoolExecutor(
+    pool = loky.ProcessPoolExecutor(
         count,
         timeout=IDLE_SECONDS,
         initializer=signal.signal,
         initargs=(signal.SIGINT, signal.SIG_IGN),
         env=threads,
     )
+    atexit.register(_release, [pool])
+    return pool
+
+
+def _release(pools: list[Any]) -> None:
+    """A pool that outlives Python's modules prints a traceback as it goes."""
+    _pool.cache_clear()
+    pools.pop().shutdown(kill_workers=True)
 
 
 def _connect(address: str) -> Any:

@@ -205,6 +205,11 @@ def load(path: str | os.PathLike[str]) -> Result | Study | Calibration:
         return Study(record)
     if isinstance(record, Ranks):
         return Calibration(record)
+    return _reopened(record)
+
+
+def _reopened(record: Comparison) -> Result:
+    """Its model is built only when something needs it."""
     problem = cache(lambda: _rebuilt(record))
 
     def more_groups(draws: Array) -> Groups:

@@ -131,7 +131,7 @@ def _fingerprint(problem: Problem) -> list[Any]:
     """Arrays and text that differ between any two problems with different answers."""
     lesson, bound, graph = problem.lesson, problem.bound, problem.bound.graph
     declared = [getattr(lesson, name) for name in DECLARATIONS]
-    parts = [lesson.name, problem.source, problem.layout.labels]
+    parts: list[Any] = [lesson.name, problem.source, problem.layout.labels]
     parts += [source_of(each) if callable(each) else each for each in declared]
     parts += [{name: _plain(value) for name, value in lesson.settings.items()}]
     parts += [value for value in bound.data if isinstance(value, np.ndarray)]

@@ -6,6 +6,7 @@ density are also worked out by PyMC alone.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -29,21 +30,27 @@ class PymcAnswers:
 
     model: pm.Model
     points: list[list[Array]]
-    values: Array  # from PyTensor's Python code, with no rewrite
 
     @classmethod
     def of(cls, model: pm.Model) -> "PymcAnswers":
-        variables = [model.rvs_to_values[rv] for rv in model.free_RVs]
         with in_python():
             initial = model.initial_point(random_seed=0)
-            bounds = Mode("py", "None")
+        start = [initial[model.rvs_to_values[rv].name] for rv in model.free_RVs]
+        rng = np.random.default_rng(0)
+        return cls(model, [start, [_nudged(value, rng) for value in start]])
+
+    @cached_property
+    def values(self) -> Array:
+        """By PyTensor's Python code, with no rewrite, which takes no time to compile."""
+        with in_python(), suppress(ValueError):  # a few graphs are valid only once rewritten
             function = pm.pytensorf.compile(
-                variables, model.logp(), mode=bounds, on_unused_input="ignore"
+                self._variables,
+                self.model.logp(),
+                mode=Mode("py", "None"),
+                on_unused_input="ignore",
             )
-        start, rng = [initial[v.name] for v in variables], np.random.default_rng(0)
-        points = [start, [_nudged(value, rng) for value in start]]
-        with in_python():
-            return cls(model, points, np.array([function(*point) for point in points]))
+            return np.array([function(*point) for point in self.points])
+        return self._compiled_values
 
     @property
     def flat_points(self) -> Array:
@@ -53,10 +60,13 @@ class PymcAnswers:
         """Rewrites keep digits that plain Python loses, so PyMC's compiled function decides."""
         return close(ours, self.values) or close(ours, self._compiled_values)
 
+    @property
+    def _variables(self) -> list[Any]:
+        return [self.model.rvs_to_values[rv] for rv in self.model.free_RVs]
+
     @cached_property
     def _compiled_values(self) -> Array:
-        variables = [self.model.rvs_to_values[rv] for rv in self.model.free_RVs]
-        function: Callable[..., Any] = compile_in_pymc(variables, [self.model.logp()])
+        function: Callable[..., Any] = compile_in_pymc(self._variables, [self.model.logp()])
         return np.array([function(*point)[0] for point in self.points])
 
 
@@ -69,4 +79,6 @@ def close(ours: Array | Sequence[float], theirs: Array) -> bool:
 def _nudged(value: Array, rng: np.random.Generator) -> Array:
     if value.dtype.kind != "f":
         return value
-    return np.asarray(value + rng.uniform(-NUDGE, NUDGE, value.shape))
+    return np.asarray(
+        np.where(np.isfinite(value), value, 0) + rng.uniform(-NUDGE, NUDGE, value.shape)
+    )

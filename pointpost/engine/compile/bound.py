@@ -39,7 +39,7 @@ class BoundModel:
         space = Space(
             shapes={name: np.shape(part) for name, part in zip(graph.names, parts, strict=True)},
             kinds={rv.name: structure.kind_of(model, rv) for rv in model.free_RVs},
-            start=np.concatenate([np.ravel(part) for part in parts]).astype(float),
+            initial_point=np.concatenate([np.ravel(part) for part in parts]).astype(float),
             is_finite=self._is_finite,
         )
         names, places = graph.kink_places

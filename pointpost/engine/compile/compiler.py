@@ -41,7 +41,8 @@ class Compiler:
         refusals.check_variables(model)
         refusals.check_not_random([model.rvs_to_values[rv] for rv in model.observed_RVs])
         self.checked, self._like = checked, like
-        self.graph = ModelGraph(model, likelihood, verbatim=bool(like and like.graph.verbatim))
+        verbatim = like is not None and like.graph.verbatim
+        self.graph: ModelGraph = ModelGraph(model, likelihood, verbatim)
         refusals.check_not_random(self.graph.terms.all)
         if like is None:
             self._start = self._interpreted_start()
@@ -140,7 +141,9 @@ class Compiler:
 
     def _ask_pymc(self) -> PymcAnswers:
         try:
-            return PymcAnswers.of(self.graph.model)
+            answers = PymcAnswers.of(self.graph.model)
+            answers.values  # noqa: B018
+            return answers
         except (ValueError, IndexError, AssertionError) as error:
             if has_foreign_op(self.graph.terms.all):
                 raise
@@ -155,7 +158,7 @@ class Compiler:
             if not close(start, self._pymc.flat_points[0]):
                 return False
         each = [graph.each_term(*data, *point) for point in self._pymc.points]
-        return close([sum(np.sum(term) for term in terms) for terms in each], self._pymc.values)
+        return self._pymc.agree(np.array([sum(map(np.sum, terms)) for terms in each]))
 
     def _suits_fast_route(self) -> bool:
         if self._like is not None:

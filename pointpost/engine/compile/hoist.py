@@ -10,6 +10,7 @@ from typing import Literal
 
 import numpy as np
 import pytensor.tensor as pt
+from pytensor.compile.builders import SymbolicOp
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.basic import Split
@@ -91,8 +92,12 @@ def rebuild(outputs: Sequence[Variable], new: dict[Variable, Variable]) -> list[
     """The graph with some variables replaced, and its types worked out afresh."""
     memo = dict(new)
     for node in toposort(outputs, blockers=list(new)):
-        twin = node.clone_with_new_inputs([memo.get(v, v) for v in node.inputs], strict=False)
-        for old, fresh in zip(node.outputs, twin.outputs, strict=True):
+        inputs = [memo.get(variable, variable) for variable in node.inputs]
+        if isinstance(node.op, SymbolicOp):  # it builds its inner graph for the types it is given
+            twins = node.op(*inputs, return_list=True)
+        else:
+            twins = node.clone_with_new_inputs(inputs, strict=False).outputs
+        for old, fresh in zip(node.outputs, twins, strict=True):
             memo.setdefault(old, fresh)
     return [memo.get(variable, variable) for variable in outputs]
 

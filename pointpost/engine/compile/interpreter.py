@@ -8,12 +8,14 @@ import numpy as np
 import pytensor
 import pytensor.scalar as ps
 import scipy.special
+from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile import SharedVariable
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode
 from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.traversal import toposort
-from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.raise_op import Assert
+from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomGeneratorType
 
@@ -113,6 +115,12 @@ def _step(node: Apply, verbatim: bool) -> Step:
         return _draw(op)
     if isinstance(op, OpFromGraph):
         return Program(op.inner_inputs, op.inner_outputs, verbatim)
+    if isinstance(op, CAReduce) and not node.inputs[0].type.ndim:  # its Python code would fail
+        return lambda x: (np.asarray(x, widened(node.outputs[0].type.dtype)),)
+    if isinstance(op, CheckParameterValue):  # as PyMC compiles it
+        return lambda value, *conditions: (np.where(np.all(conditions), value, -np.inf),)
+    if isinstance(op, Assert):  # PyMC's rewrites drop some that would fail
+        return lambda value, *_: (value,)
     if verbatim:
         return _own_code(node)
     if isinstance(op, Elemwise) and (function := _ufunc(node)):

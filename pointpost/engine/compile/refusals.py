@@ -20,7 +20,7 @@ def check_precision() -> None:
     if pytensor.config.floatX != "float64":
         raise InputError(
             f"PyTensor's floatX is {pytensor.config.floatX}, which has too few digits to verify "
-            "a mode. Set floatX=float64 in PYTENSOR_FLAGS or .pytensorrc, and build the model again."
+            "a mode. Set floatX=float64 in PYTENSOR_FLAGS, and build the model again."
         )
 
 

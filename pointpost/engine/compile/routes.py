@@ -109,7 +109,7 @@ class PymcRoute:
                 offset, *shape = entries[at : at + 1 + node.type.ndim]
                 arguments.append(_view(base + offset, shape).copy())
                 at += 1 + node.type.ndim
-        data = ctypes.py_object.from_address(entries[at]).value
+        data: Any = ctypes.py_object.from_address(entries[at]).value
         value, *results = self._function(*arguments, *data)
         _add_to(gradient, results[: len(self._values)])
         if rows:

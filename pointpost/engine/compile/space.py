@@ -28,13 +28,17 @@ class Space:
 
     shapes: Mapping[str, tuple[int, ...]]
     kinds: Mapping[str, Kind]
-    start: Array  # PyMC's initial point
+    initial_point: Array  # PyMC's, which may lie on an edge
     is_finite: Callable[[Array], bool]  # whether all the variables are, at a point x
     l1_kinks: Mapping[int, float] = field(default_factory=dict)  # under Laplace priors: places
 
     @property
     def size(self) -> int:
-        return len(self.start)
+        return len(self.initial_point)
+
+    @cached_property
+    def start(self) -> Array:
+        return np.where(np.isfinite(self.initial_point), self.initial_point, 0.0)
 
     @cached_property
     def slices(self) -> dict[str, slice]:

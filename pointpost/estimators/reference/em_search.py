@@ -171,9 +171,10 @@ def finish(em: EM, run: Run, keep: bool) -> Ending:
         if information is None:
             break
         step = _newton_step(information)
+        moved = _moved(em, run, information.directions @ step, keep)
         if step @ information.gradient < (DISTANCE + 10 * information.rounding) ** 2:
-            return _at_fixed_point(run, information, edge)
-        run = _moved(em, run, information.directions @ step, keep)
+            return _at_fixed_point(moved, information, em.mixture.steps.on_edge(moved.here.p))
+        run = moved
     else:
         return Ending("not-converged", run, run.here.p)
     return Ending("no-maximum", run, run.here.p)

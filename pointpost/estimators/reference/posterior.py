@@ -97,11 +97,11 @@ def _from_marginals(
     is_joint = layout.free.size == 1 or (len(marginals) == 1 and together == [layout.free.size])
     derived, model = problem.rederived(sample), problem.bound.graph.model
     for variable in layout.variables:
-        where = layout.slices[variable.name]
-        if variable.derived and np.isnan(sample[0, where]).any():
+        span = layout.slices[variable.name]
+        if variable.derived and np.isnan(sample[0, span]).any():
             parents = structure.parents(model, [model[variable.name]])
             if is_joint or sum(len(sample[0, layout.slices[name]]) for name in parents) <= 1:
-                sample[:, where] = derived[:, where]
+                sample[:, span] = derived[:, span]
     return sample, is_joint
 
 

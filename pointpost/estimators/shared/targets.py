@@ -40,7 +40,7 @@ BRIEF = Effort(find_map=False, history=False, restart_share=1 / 3, all_cores=Fal
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """The likelihood; with the `prior`, what the MAP maximises; with the `jacobian`, the posterior."""
+    """The likelihood. With the `prior` it has the MAP; with the `jacobian` too, the posterior."""
 
     problem: Problem
     effort: Effort
@@ -159,7 +159,7 @@ class Target:
     @cached_property
     def stock_find_map(self) -> Array | None:
         """Where `pm.find_MAP` ends, from the model's initial point. None if it fails."""
-        return pymc_bridge.find_map(self.density, self.space.start)
+        return pymc_bridge.find_map(self.density, self.space.initial_point)
 
     def unconstrained(self, point: Parameters) -> Array:
         return np.asarray(self.problem.working_model[0].inside(several(point))[0])

@@ -81,7 +81,7 @@ class Regression:
     def map_with_errors(
         self, c: Array, variance: float, inverse_root: Array
     ) -> tuple[Parameters, Parameters]:
-        """Given sigma, c has covariance `inverse_root` times its transpose. Xᵀr ties it to sigma."""
+        """Given sigma, `inverse_root` is a factor of c's covariance. Xᵀr ties c to sigma."""
         tie = 2 * ((self.y - self.x @ c) @ self.x) @ inverse_root / variance**1.5
         information = 2 * (self.n + 2 * self.a + 1) / variance - tie @ tie
         sigma_variance = 0.0 if self.sigma else 1 / information
@@ -131,7 +131,7 @@ def why_no_mle(data: Rows, **settings: Any) -> Verdict | None:
 
 
 def signal_and_noise(data: Rows, rng: np.random.Generator, **settings: Any) -> Iterator[Parameters]:
-    """Two starts, for where prior and data conflict: one heeds only the data, one only the prior."""
+    """Where prior and data conflict: a start that heeds only the data, and one only the prior."""
     line = Regression.of(data, settings)
     fitted = _any_least_squares(line.x, line.y)
     for c in (fitted, np.zeros_like(fitted)):

@@ -57,7 +57,8 @@ class NormalInverseWishart:
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self:
-        return cls(*(np.array([settings[name]]) for name in ("kappa", "m0", "nu", "scale")))
+        kappa, m, nu, scale = (np.array([settings[n]]) for n in ("kappa", "m0", "nu", "scale"))
+        return cls(kappa, m, nu, scale)
 
     @classmethod
     def flat(cls, data: Rows) -> Self:
