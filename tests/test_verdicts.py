@@ -129,9 +129,18 @@ def test_a_mode_in_a_corner_has_no_laplace_fit():
     assert [fits[e].status for e in ("laplace", "nuts")] == ["not-applicable", "ok"]
 
 
-def test_importance_weights_are_refused_far_from_a_gaussian():
+def test_importance_mends_a_poor_gaussian_and_refuses_a_hopeless_one():
     data = {"a": [-2, -1, 1, 2], "b": [1, 3, 2, 9], "y": [0, 0, 1, 1]}
-    found = fit(pp.lesson("logistic", prior_sd=100), data, "importance", response="y")
+    lesson = pp.lesson("logistic", prior_sd=100)
+    names = ["laplace", "importance", "nuts"]
+    fits = pp.compare(lesson, data, response="y", estimators=names).fits
+    assert [fit.status for fit in fits.values()] == ["not-converged", "ok", "ok"]
+    assert (
+        np.abs(fits["importance"].estimate - fits["nuts"].estimate) < 0.2 * fits["nuts"].sd
+    ).all()
+
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 60))).add_prefix("x")
+    found = fit(lesson, wide.assign(y=np.arange(30) % 2), "importance", response="y")
     assert found.status == "not-converged"
 
 

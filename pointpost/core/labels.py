@@ -75,4 +75,5 @@ def describe(lesson: Lesson, model: pm.Model, name: str, shape: tuple[int, ...])
         symmetric=getattr(transform, "symmetric", isinstance(transform, CholeskyCovTransform)),
         simplex=getattr(transform, "name", "") == "simplex",
         identified=name not in lesson.unidentified,
+        circular=getattr(transform, "name", "") == "circular",
     )

@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 
-from pointpost.common.arrays import Array, Parameters
+from pointpost.common.arrays import Array, Parameters, within_half_a_turn
 from pointpost.common.errors import unknown
 
 
@@ -24,6 +24,7 @@ class Variable:
     symmetric: bool = False  # in its last two axes
     simplex: bool = False  # sums to one along its last axis
     identified: bool = True  # False where many values give the same predictions
+    circular: bool = False  # an angle, in radians
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -80,6 +81,27 @@ class Layout:
     def identified(self) -> bool:
         """Whether every variable is."""
         return all(v.identified for v in self.variables)
+
+    @cached_property
+    def circular(self) -> Array:
+        """The positions of the angles."""
+        masks = [np.full(len(v.distinct), v.circular) for v in self.variables]
+        return np.flatnonzero(np.concatenate(masks))
+
+    def near(self, flat: Array, pivot: Array) -> Array:
+        """`flat` (..., size) with each angle on the turn that brings it nearest to `pivot`'s."""
+        angles = self.circular
+        if not len(angles):
+            return flat
+        turned, centre = flat.copy(), np.nan_to_num(pivot[angles])
+        turned[..., angles] = centre + within_half_a_turn(flat[..., angles] - centre)
+        return turned
+
+    def on_one_turn(self, draws: Array) -> Array:
+        """`draws` (m, size) with each angle gathered round its circular mean."""
+        centre = np.zeros(self.size)
+        centre[self.circular] = np.angle(np.exp(1j * draws[:, self.circular]).sum(axis=0))
+        return self.near(draws, centre)
 
     def position(self, label: str) -> int:
         """Where a label is. Spaces beside its commas and brackets need not match."""

@@ -1,9 +1,11 @@
 """Finding the components of a model's mixture, whether they were declared or not."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from pytensor.graph.basic import Variable as Node
 
 from pointpost.common.arrays import Array
@@ -15,6 +17,8 @@ from pointpost.core.layout import Layout
 from pointpost.core.lesson import Lesson
 from pointpost.engine.compile import structure
 from pointpost.engine.compile.bound import BoundModel
+from pointpost.engine.compile.graph import ModelGraph
+from pointpost.engine.compile.interpreter import Program
 
 
 def components_of(lesson: Lesson, bound: BoundModel, layout: Layout) -> Components | None:
@@ -34,6 +38,36 @@ def components_of(lesson: Lesson, bound: BoundModel, layout: Layout) -> Componen
 
 def mixtures_in(model: pm.Model) -> list[Node]:
     return [rv for rv in model.observed_RVs if isinstance(rv.owner.op, pm.Mixture)]
+
+
+def log_joint(bound: BoundModel, x: Array) -> tuple[Array, int] | None:
+    """log weight[k] p(row | k) at x, as (components, rows), and the number of entries in a row.
+
+    None unless the model has a mixture whose components have both a place and a spread.
+    """
+    found = _log_joint_program(bound.graph)
+    if found is None:
+        return None
+    point = [value[0] for value in bound.natural(x[None], bound.graph.names).values()]
+    joint, observed = found(*bound.data, *point)
+    joint = joint.reshape(-1, joint.shape[-1]).T
+    return joint, observed.size // joint.shape[1]
+
+
+@lru_cache(maxsize=4)
+def _log_joint_program(graph: ModelGraph) -> Program | None:
+    for mixture in mixtures_in(graph.model):
+        (_, weights, *parts), observed = mixture.owner.inputs, graph.model.rvs_to_values[mixture]
+        settings = [part.owner.op.dist_params(part.owner) for part in parts]
+        if not mixture.dtype.startswith("float") or max(map(len, settings)) < 2:
+            continue
+        if len(parts) == 1:  # the components run along its last axis before a row's own
+            each = pm.logp(parts[0], pt.expand_dims(observed, -1 - parts[0].owner.op.ndim_supp))
+        else:
+            each = pt.stack([pm.logp(part, observed) for part in parts], axis=-1)
+        inputs, nodes = graph.of_free_variables([pt.log(weights) + each, observed])
+        return graph.program(nodes, *inputs)
+    return None
 
 
 def _declared(

@@ -21,6 +21,7 @@ from pointpost.core.derivatives import natural_derivatives
 from pointpost.core.layout import Layout
 from pointpost.core.lesson import Hook, Lesson, source_of
 from pointpost.core.points import Point, labelled, read_points, several, single
+from pointpost.core.supports import supports
 from pointpost.core.template import Template
 from pointpost.engine.compile.bound import BLOCK_ROWS, BoundModel
 from pointpost.engine.compile.cost import gradient_cost
@@ -232,6 +233,20 @@ class Problem:
             return replace(part, simulated=[values[index] for values in self.simulated])
         return part._redrawn(part.rng("data"))  # the model groups or lags its rows
 
+    def sample(self, count: int, unless_under: int) -> Self | None:
+        """So many of the rows, weighted to stand for them all. None if that cannot be done."""
+        bound = self.working_model[0]
+        if bound.rows < unless_under or not self.rows_independent:
+            return None
+        index = np.sort(self.rng("pilot").choice(bound.rows, count, replace=False))
+        if isinstance(self.design, Rows):
+            rows, few = self.compressed, self.compressed.take(index)
+            weighted = replace(few, weight=few.counts * rows.n / few.n)
+            return replace(self, design=weighted, simulated=None)
+        other = self._sharing_model(replace(self))
+        vars(other)["working_model"] = bound.take(index), np.full(count, bound.rows / count)
+        return other
+
     def simulate(self, truth: Parameters, n: int, *key: int | str) -> Self:
         """The same model and prior on n rows drawn from `truth`."""
         rng = self.rng(*key, "data")
@@ -253,6 +268,13 @@ class Problem:
     def expand(self, points: Array) -> Array:
         """Unconstrained points (m, size) as vectors (m, layout.size)."""
         return self.layout.join(self._for_points.natural(points, list(self.layout.slices)))
+
+    @cached_property
+    def supports(self) -> Array:
+        """(2, layout.size): the least and the greatest value of each entry."""
+        if self._for_points is self.template.bound:
+            return self.template.supports
+        return supports(self.bound, self.layout)
 
     def unconstrained(self, flat: Array) -> Array:
         """The reverse. A point on an edge comes just inside it."""

@@ -152,6 +152,7 @@ class Ranks:
     # `Growth.table`'s columns, then rank (0 to draws, NaN without draws), draws, and
     # pit (the rank spread evenly over its share of 0 to 1)
     table: pd.DataFrame
-    # estimator, parameter, p_value, fits (with draws), flagged (not `ok`), and
+    # estimator, parameter, p_value, fits (with draws), flagged (not `ok`), reason (of the first
+    # such fit; not in format 1), and
     # passed (p_value is above 0.01 divided by the number of parameters)
     summary: pd.DataFrame

@@ -59,6 +59,8 @@ class MixtureSteps(ABC):
     For the MLE, the prior's counts are zero. Arrays have the components on their first axis.
     """
 
+    has_spikes = False  # whether a component can close in on any few rows, as a Gaussian can
+
     @abstractmethod
     def log_densities(self, p: Parameters) -> Array:
         """log p(row | component): (components, rows). NaN if a component has collapsed."""

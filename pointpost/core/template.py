@@ -15,6 +15,7 @@ from pointpost.core.building import Table
 from pointpost.core.components import Components
 from pointpost.core.layout import Layout
 from pointpost.core.lesson import Hook, Lesson, call
+from pointpost.core.supports import supports
 from pointpost.engine.compile import refusals
 from pointpost.engine.compile.bound import BoundModel
 from pointpost.engine.compile.compiler import Compiler
@@ -63,6 +64,10 @@ class Template:
     @cached_property
     def components(self) -> Components | None:
         return mixtures.components_of(self.lesson, self.bound, self.layout)
+
+    @cached_property
+    def supports(self) -> Array:
+        return supports(self.bound, self.layout)
 
     # What the model does with its rows. A lesson that declares its columns promises these.
 

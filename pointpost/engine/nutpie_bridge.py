@@ -9,10 +9,17 @@ from pointpost.common.arrays import Array
 from pointpost.engine.compile import native
 from pointpost.engine.compile.density import Density
 
+SCATTER = 1.5  # of the chains' first points, in each coordinate
+# nutpie asks again while the density is zero, as it may be nearly all round a mode at a wall.
+NEARER, NEARER_CHANCES = (1.0, 1e-3), (0.95, 0.05)
+
+
+class CannotStart(Exception):
+    """nutpie found no first point with a finite density."""
+
 
 def sample(
     density: Density,
-    starts: Array,
     *,
     chains: int,
     draws: int,
@@ -21,12 +28,12 @@ def sample(
     seed: int,
     cores: int,
 ) -> tuple[Array, Array]:
-    """Draws (chain, draw, size), and which diverged. Chains set out near `starts`."""
+    """Draws (chain, draw, size), and which diverged. Chains set out near 0."""
     size = density.size
 
     def initial_point(chain_seed: int) -> Array:
         rng = np.random.default_rng(chain_seed)
-        return np.asarray(starts[rng.integers(len(starts))] + rng.uniform(-1.5, 1.5, size))
+        return rng.uniform(-SCATTER, SCATTER, size) * rng.choice(NEARER, p=NEARER_CHANCES)
 
     model = CompiledPyMCModel(
         dims={},
@@ -61,6 +68,8 @@ def sample(
     except KeyboardInterrupt:  # left to itself, nutpie would return half a run
         running.cancel()
         raise
+    except RuntimeError as error:
+        raise CannotStart from error
     finally:
         density.route.raise_failure()
     z = [pa.array(chain.column("z")).flatten().to_numpy().reshape(-1, size) for chain in points]

@@ -117,7 +117,7 @@ class Estimator:
     def __call__(self, problem: "Problem") -> Fit:
         from pointpost.estimators.shared.fitting import Fitting
 
-        return Fitting(problem).fit(self)
+        return Fitting(problem).run({self.name: self})[self.name]
 
     @property
     def entry(self) -> Entry:

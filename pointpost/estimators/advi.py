@@ -3,11 +3,11 @@
 import numpy as np
 
 from pointpost.core.fit import Fit, Verdict
-from pointpost.engine.diagnostics import K_HAT
+from pointpost.engine.diagnostics import K_HAT, pareto_smooth
 from pointpost.engine.pymc_bridge import mean_field
-from pointpost.estimators.importance import weigh
-from pointpost.estimators.shared.gaussian import from_draws, gaussian, no_posterior
+from pointpost.estimators.shared.gaussian import from_draws, modes_of, no_posterior
 from pointpost.estimators.shared.targets import Target
+from pointpost.estimators.shared.weights import log_weights
 
 METHOD = "mean-field ADVI"
 EFFICIENT = 0.5  # the least effective share of the draws, once they are weighted
@@ -19,7 +19,8 @@ def advi(target: Target, rng: np.random.Generator, *, steps: int = 2000, draws: 
     """`ok` needs importance weights that show the fit to be close to the posterior."""
     if flaw := no_posterior(target):
         return target.decline(flaw, METHOD)
-    start = gaussian(target)
+    modes = modes_of(target)
+    start = modes.main
     # Rescaling each coordinate leaves the family of independent Gaussians as it is.
     scale = 1 / np.linalg.norm(np.linalg.pinv(start.factor, rtol=0), axis=0)
     density = target.density.whitened(start.centre, np.diag(scale))
@@ -27,15 +28,15 @@ def advi(target: Target, rng: np.random.Generator, *, steps: int = 2000, draws: 
 
     z = rng.standard_normal((draws, len(scale)))
     x = start.centre + scale * (mean + sd * z)
-    weights, k_hat = weigh(target, x, z)
+    weights, k_hat = pareto_smooth(log_weights(target, x, -(z**2).sum(axis=1) / 2, start.centre))
     efficiency = 1 / (draws * (weights @ weights))
     even = efficiency >= (EFFICIENT if k_hat <= K_HAT else NEARLY_EXACT)
     narrow = (
-        not start.flaw and (scale * sd / np.linalg.norm(start.factor, axis=1)).min() < NARROWEST
+        not modes.flaw and (scale * sd / np.linalg.norm(start.factor, axis=1)).min() < NARROWEST
     )
     figures = f"weighted, its draws keep {efficiency:.0%} of their worth, and k-hat is {k_hat:.2f}"
     judged = Verdict("ok", f"An approximation, close to the posterior: {figures}.")
-    if not even or narrow or start.rivals:
+    if not even or narrow or len(modes.weighty) > 1:
         reason = f"Independent Gaussians miss this posterior's shape: {figures}. Use nuts."
         judged = Verdict("not-converged", reason)
     return from_draws(target.problem, x[None], judged, METHOD, diagnostics={"k_hat": k_hat})

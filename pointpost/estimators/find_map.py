@@ -23,6 +23,7 @@ def stock_find_map(target: Target, rng: np.random.Generator) -> Fit:
     if problem.components and verified.status == "ok":
         order = problem.components.match(estimate, verified.estimate, verified.sd)
         estimate = problem.rederived(estimate[None, order])[0]
+    estimate = problem.layout.near(estimate, verified.estimate)
     distance = _distance(target, x, estimate, verified)
     judged = _judge(target, x, distance, verified)
     return Fit(

@@ -2,23 +2,78 @@
 
 import numpy as np
 
+from pointpost.common.arrays import Array
+from pointpost.common.words import joined
 from pointpost.core.fit import Fit, Verdict
-from pointpost.estimators.shared.gaussian import from_draws, gaussian, no_posterior
+from pointpost.estimators.shared import weights
+from pointpost.estimators.shared.closeness import far_off
+from pointpost.estimators.shared.gaussian import (
+    Modes,
+    described,
+    from_draws,
+    modes_of,
+    no_posterior,
+)
 from pointpost.estimators.shared.targets import Target
 
 METHOD = "Gaussian at the mode"
+GLANCE = 100  # draws, whose weights may show at once that the Gaussian is all but exact
+EVEN = 0.3  # the standard deviation of their logarithms, if so
+CHECKED = 2000  # draws otherwise
+TELLING = 200  # effective draws, with which Monte Carlo error is well short of "far off"
+SCALES = {"log": "log {}", "logodds": "the log odds of {}"}
 
 
 def laplace(target: Target, rng: np.random.Generator, *, draws: int = 4000) -> Fit:
-    """`ok` means that the mode and its curvature are verified. It is still an approximation."""
-    if flaw := no_posterior(target) or gaussian(target).flaw:
-        status = "not-applicable" if flaw.status == "not-applicable" else "not-converged"
-        return target.decline(Verdict(status, flaw.reason), METHOD)  # type: ignore[arg-type]
-    fit = gaussian(target)
-    judged = Verdict(
-        "ok", "A Gaussian with the verified mode and curvature. It is an approximation."
-    )
-    if fit.rivals:
-        judged = Verdict("not-converged", "The posterior has several modes, and this covers one.")
-    z = rng.standard_normal((1, draws, len(fit.centre)))
-    return from_draws(target.problem, fit.at(z), judged, METHOD)
+    """`ok` needs a verified mode, and importance weights that show the Gaussian to be near."""
+    if flaw := no_posterior(target):
+        return target.decline(flaw, METHOD)
+    modes = modes_of(target)
+    if modes.flaw:
+        return target.decline(modes.flaw, METHOD)
+    z = rng.standard_normal((max(draws, CHECKED), len(modes.main.centre)))
+    judged = _judge(target, modes, z, rng)
+    return from_draws(target.problem, modes.main.at(z[None, :draws]), judged, METHOD)
+
+
+def close_enough(target: Target) -> Verdict:
+    """The reason says on which scale the fit is Gaussian, since its own row is not symmetric."""
+    model = target.problem.template.bound.graph.model
+    transforms = {rv.name: model.rvs_to_transforms.get(rv) for rv in model.free_RVs}
+    scales = [
+        SCALES.get(transform.name, "an unconstrained {}").format(name)
+        for name, transform in transforms.items()
+        if target.space.kinds.get(name) in ("bounded", "simplex")
+    ]
+    where = "at the verified mode, with its curvature"
+    if scales:
+        where = (
+            f"in {joined(scales)}, at the mode on that scale. Mapped back it is skewed, and its "
+            "mean is not the MAP"
+        )
+    return Verdict("ok", f"An approximation: a Gaussian {where}.{modes_of(target).left_out}")
+
+
+def _judge(target: Target, modes: Modes, z: Array, rng: np.random.Generator) -> Verdict:
+    if len(modes.weighty) > 1:
+        reason = f"{described(modes.shares)}, and a Gaussian covers one. Use importance."
+        return Verdict("not-converged", reason)
+    x, log_q = modes.main.at(z[:CHECKED]), -(z[:GLANCE] ** 2).sum(axis=1) / 2
+    if weights.log_weights(target, x[:GLANCE], log_q, modes.main.centre).std() < EVEN:
+        return close_enough(target)
+
+    weighted = weights.weighted_draws(target, modes, CHECKED, rng)
+    fault: str | None = "a few draws carry all the weight"
+    if weighted.ess >= TELLING:
+        own, right = (_natural(target, each) for each in (x, weighted.resampled(rng)))
+        fault = far_off(target.problem, own, right)
+    if fault is None:
+        return close_enough(target)
+    reason = f"Importance weights show that this Gaussian misses the posterior: {fault}. Use nuts."
+    return Verdict("not-converged", reason)
+
+
+def _natural(target: Target, x: Array) -> Array:
+    draws = from_draws(target.problem, x[None], Verdict("ok", ""), METHOD).draws
+    assert draws is not None
+    return np.asarray(draws[0])

@@ -4,8 +4,7 @@ import numpy as np
 
 from pointpost.core.fit import Fit
 from pointpost.core.points import Point
-from pointpost.estimators.shared.modes import at_maximum, maxima_from
-from pointpost.estimators.shared.reasons import verdict
+from pointpost.estimators.shared.modes import at_maximum, search
 from pointpost.estimators.shared.targets import Target
 
 
@@ -21,5 +20,5 @@ def map_estimate(
         method = "find_MAP, then Newton"
     if target.obstacle:
         return target.decline(target.obstacle, method)
-    maxima = maxima_from(target, start, steps)
-    return at_maximum(target, maxima.top, verdict(target, maxima), method)
+    top, judged = search(target, start, steps)
+    return at_maximum(target, top, judged, method)

@@ -4,8 +4,7 @@ import numpy as np
 
 from pointpost.core.fit import SOUND, Fit
 from pointpost.core.points import Point
-from pointpost.estimators.shared.modes import at_maximum, maxima_from
-from pointpost.estimators.shared.reasons import verdict
+from pointpost.estimators.shared.modes import at_maximum, search
 from pointpost.estimators.shared.targets import Target
 
 METHOD = "Newton"
@@ -20,10 +19,9 @@ def mle(
 ) -> Fit:
     if target.obstacle:
         return target.decline(target.obstacle, METHOD)
-    maxima = maxima_from(target, start, steps)
-    judged = verdict(target, maxima)
+    top, judged = search(target, start, steps)
     if judged.status not in SOUND and steps is None:
         flaw = target.problem.call(target.problem.lesson.why_no_mle)  # a lesson may know the cause
         if flaw and flaw.status in ("no-maximum", judged.status):
             judged = flaw
-    return at_maximum(target, maxima.top, judged, METHOD)
+    return at_maximum(target, top, judged, METHOD)

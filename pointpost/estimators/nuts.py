@@ -1,6 +1,6 @@
 """The full posterior, by nutpie's NUTS, in coordinates whitened by the Laplace approximation."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,16 +11,31 @@ from pointpost.core.fit import Fit, Verdict
 from pointpost.core.problem import Problem
 from pointpost.engine import nutpie_bridge
 from pointpost.engine.diagnostics import ENOUGH_DRAWS, R_HAT, convergence
-from pointpost.estimators.shared.gaussian import Gaussian, from_draws, gaussian, no_posterior
+from pointpost.estimators.shared.gaussian import Gaussian, Modes, from_draws, modes_of, no_posterior
 from pointpost.estimators.shared.targets import Target
+from pointpost.estimators.shared.visits import wrong_shares
 
 METHOD = "NUTS"
 SHORT_TUNE, LONG_TUNE = 100, 500  # a whitened posterior with one mode needs little warm-up
 USUAL = 1000, 0.85  # draws a chain, and the target acceptance rate
 LARGE = 400, 0.85  # so many rows make the posterior nearly Gaussian, and the draws independent
+COSTLY = 2e-4  # seconds a gradient, from which a table is that large
 UNIDENTIFIED = 500, 0.95  # trajectories are long, and each draw is nearly independent
 LONGER, SLIGHTLY_LONGER = 3, 1.25  # a second run, after poor mixing or after divergences alone
-SECOND_ACCEPT = 0.98
+SECOND_ACCEPT, AFTER_DIVERGENCES = 0.9, 0.98
+MOST_CHAINS = 12  # one for each mode, up to so many
+DRAWS_A_COORDINATE = 20  # with so many, a run's covariance is trusted by half
+
+
+@dataclass(frozen=True)
+class Run:
+    """Each of `frames` whitens its share of the chains, which set out near its centre."""
+
+    frames: list[Gaussian]
+    chains: int
+    draws: int
+    tune: int
+    target_accept: float
 
 
 def nuts(
@@ -33,38 +48,51 @@ def nuts(
     target_accept: float | None = None,
     whiten: bool = True,
 ) -> Fit:
-    """`ok` needs R-hat ≤ 1.01, ESS ≥ 400 and no divergence. A poor run is repeated once.
+    """`ok` needs R-hat ≤ 1.01, ESS ≥ 400, no divergence, and each mode visited in its share.
 
-    Without `whiten`, chains set out from the problem's scattered starts, as in plain PyMC.
+    A poor run is repeated once. Without `whiten`, the chains move in PyMC's own coordinates.
     """
-    problem = target.problem
-    identified = problem.layout.identified
-    if flaw := no_posterior(target) or (None if identified or draws else _too_long(problem)):
+    problem, identified = target.problem, target.problem.layout.identified
+    if flaw := target.obstacle or (None if draws else _too_long(problem)):
         return target.decline(flaw, METHOD)
-    usual_draws, usual_accept = (
-        (LARGE if problem.gradient_cost > 2e-4 else USUAL) if identified else UNIDENTIFIED
-    )
-    draws, target_accept = draws or usual_draws, target_accept or usual_accept
-    whiten = whiten and identified  # otherwise one mode's curvature says little of the posterior
-    if whiten:
-        frame = gaussian(target)
+    if identified and (flaw := no_posterior(target)):
+        return target.decline(flaw, METHOD)
+
+    # Where weights are not identified, one mode's curvature says little of the posterior.
+    modes = modes_of(target) if identified else None
+    if modes is not None and whiten:
+        frames = modes.weighty[:MOST_CHAINS]
     else:
-        starts = target.starts
-        frame = Gaussian(starts[0], np.eye(len(starts[0])), starts[1:])
-    easy = whiten and not (frame.flaw or frame.rivals or problem.template.bound.graph.upper_level)
-    tune = tune or (SHORT_TUNE if easy else LONG_TUNE)
-    fit, x = _run(target, rng, frame, chains, draws, tune, target_accept)
+        centres = [mode.centre for mode in modes.weighty] if modes else []
+        centres = centres if len(centres) > 1 else target.starts[:chains]
+        frames = [Gaussian(centre, np.eye(len(centre))) for centre in centres[:MOST_CHAINS]]
+    is_easy = modes is not None and whiten and len(frames) == 1 and not modes.flaw
+    is_easy = is_easy and not problem.template.bound.graph.upper_level
+    usual_draws, usual_accept = _usual(problem)
+    run = Run(
+        frames,
+        max(chains, len(frames)),
+        draws or usual_draws,
+        tune or (SHORT_TUNE if is_easy else LONG_TUNE),
+        target_accept or usual_accept,
+    )
+
+    fit, x = _sample(target, modes, run, rng)
     if fit.status == "ok" or x is None:
         return fit
-    accept = max(target_accept, SECOND_ACCEPT if fit.diagnostics["divergences"] else 0.9)
-    frame = _rewhitened(frame, x) if whiten else frame
-    mixed = _judge(fit.diagnostics | {"divergences": 0}).status == "ok"
-    draws = int(draws * (SLIGHTLY_LONGER if mixed else LONGER))
-    return _run(target, rng, frame, chains, draws, max(tune, LONG_TUNE), accept)[0]
+    if whiten and identified and len(frames) == 1:
+        run = replace(run, frames=[_rewhitened(frames[0], x)])
+    return _sample(target, modes, _more_careful(run, fit.diagnostics), rng)[0]
+
+
+def _usual(problem: Problem) -> tuple[int, float]:
+    if not problem.layout.identified:
+        return UNIDENTIFIED
+    return LARGE if problem.gradient_cost > COSTLY else USUAL
 
 
 def _too_long(problem: Problem) -> Verdict | None:
-    if len(problem) * problem.layout.size <= limits.UNIDENTIFIED_CELLS:
+    if problem.layout.identified or len(problem) * problem.layout.size <= limits.UNIDENTIFIED_CELLS:
         return None
     return Verdict(
         "not-applicable",
@@ -73,66 +101,81 @@ def _too_long(problem: Problem) -> Verdict | None:
     )
 
 
-def _run(
-    target: Target,
-    rng: np.random.Generator,
-    frame: Gaussian,
-    chains: int,
-    draws: int,
-    tune: int,
-    target_accept: float,
-) -> tuple[Fit, Array | None]:
-    problem, density = target.problem, target.density
-    modes = np.array([frame.centre, *frame.rivals])
-    starts = np.linalg.solve(frame.factor, (modes - frame.centre).T).T
-    try:
-        z, diverging = nutpie_bridge.sample(
-            density.whitened(frame.centre, frame.factor),
-            starts,
-            chains=chains,
-            draws=draws,
-            tune=tune,
-            target_accept=target_accept,
-            seed=int(rng.integers(2**63)),
-            cores=min(chains, cores()) if target.effort.all_cores else 1,
-        )
-    except RuntimeError as error:
-        failure = Verdict(
-            "not-converged", f"The sampler could not start: {str(error).splitlines()[0]}"
-        )
-        return target.decline(failure, METHOD), None
-    x = frame.at(z)
-    fit = from_draws(target.problem, x, Verdict("ok", ""), METHOD, diverging=diverging)
-    assert fit.draws is not None
-    figures = convergence(fit.draws[..., problem.layout.judged])
-    figures["divergences"] = float(diverging.sum())
-    judged = _judge(figures)
-    if judged.status == "ok" and not target.symmetric and _missed(starts, z):
-        judged = Verdict(
-            "not-converged", "The posterior has several modes, and the chains missed one."
-        )
-    return replace(fit, status=judged.status, reason=judged.reason, diagnostics=figures), x
-
-
-def _judge(figures: dict[str, float]) -> Verdict:
-    r_hat, ess = figures["r_hat"], min(figures["ess"], figures["ess_tail"])
-    faults = {
-        f"the chains disagree (R-hat {r_hat:.3f}, above {R_HAT})": not r_hat <= R_HAT,
-        f"the draws are worth only {ess:,.0f} independent ones": not ess >= ENOUGH_DRAWS,
-        f"{figures['divergences']:.0f} trajectories diverged": figures["divergences"] > 0,
-    }
-    if found := [words for words, failed in faults.items() if failed]:
-        return Verdict("not-converged", f"The draws cannot be trusted: {'; '.join(found)}.")
-    return Verdict(
-        "ok", f"R-hat is at most {r_hat:.3f}, ESS at least {ess:,.0f}, and nothing diverged."
+def _more_careful(run: Run, figures: dict[str, float]) -> Run:
+    has_mixed = not _faults(figures | {"divergences": 0})
+    accept = AFTER_DIVERGENCES if figures["divergences"] else SECOND_ACCEPT
+    return replace(
+        run,
+        draws=int(run.draws * (SLIGHTLY_LONGER if has_mixed else LONGER)),
+        tune=max(run.tune, LONG_TUNE),
+        target_accept=max(run.target_accept, accept),
     )
 
 
-def _missed(modes: Array, z: Array) -> bool:
-    """Whether any of the modes has no draw nearest to it."""
-    flat = z.reshape(-1, z.shape[-1])
-    nearest = np.argmin([((flat - point) ** 2).sum(axis=1) for point in modes], axis=0)
-    return len(set(nearest.tolist())) < len(modes)
+def _sample(
+    target: Target, modes: Modes | None, run: Run, rng: np.random.Generator
+) -> tuple[Fit, Array | None]:
+    """The fit, and its unconstrained draws if a second run could do better."""
+    problem = target.problem
+    try:
+        x, diverging = _chains(target, run, rng)
+    except nutpie_bridge.CannotStart:
+        reason = "The density is zero all around its mode, so no chain could start. Use importance."
+        return target.decline(Verdict("not-converged", reason), METHOD), None
+    fit = from_draws(problem, x, Verdict("ok", ""), METHOD, diverging=diverging)
+    assert fit.draws is not None
+    figures = convergence(fit.draws[..., problem.layout.judged])
+    figures["divergences"] = float(diverging.sum())
+    fit = replace(fit, diagnostics=figures)
+
+    if modes is not None and len(modes.weighty) > 1:
+        if fault := wrong_shares(target, modes, x, rng):
+            reason = f"{fault}. Use importance, or rule modes out with the prior."
+            is_hopeless = not figures["r_hat"] < 1 + 10 * (R_HAT - 1)
+            return replace(fit, status="not-converged", reason=reason), None if is_hopeless else x
+    if faults := _faults(figures):
+        reason = f"The draws cannot be trusted: {'; '.join(faults)}. {_next_step(problem, figures)}"
+        return replace(fit, status="not-converged", reason=reason), x
+    r_hat, ess = figures["r_hat"], min(figures["ess"], figures["ess_tail"])
+    reason = f"R-hat is at most {r_hat:.3f}, ESS at least {ess:,.0f}, and nothing diverged."
+    return replace(fit, reason=reason + (modes.left_out if modes else "")), x
+
+
+def _chains(target: Target, run: Run, rng: np.random.Generator) -> tuple[Array, Array]:
+    draws, diverging = [], []
+    for k, frame in enumerate(run.frames):
+        count = len(range(k, run.chains, len(run.frames)))
+        z, diverged = nutpie_bridge.sample(
+            target.density.whitened(frame.centre, frame.factor),
+            chains=count,
+            draws=run.draws,
+            tune=run.tune,
+            target_accept=run.target_accept,
+            seed=int(rng.integers(2**63)),
+            cores=min(count, cores()) if target.effort.all_cores else 1,
+        )
+        draws.append(frame.at(z))
+        diverging.append(diverged)
+    return np.concatenate(draws), np.concatenate(diverging)
+
+
+def _faults(figures: dict[str, float]) -> list[str]:
+    r_hat, ess, found = figures["r_hat"], min(figures["ess"], figures["ess_tail"]), []
+    if not r_hat <= R_HAT:
+        found.append(f"the chains disagree (R-hat {r_hat:.3f}, above {R_HAT})")
+    if not ess >= ENOUGH_DRAWS:
+        found.append(f"the draws are worth only {ess:,.0f} independent ones")
+    if figures["divergences"]:
+        found.append(f"{figures['divergences']:.0f} trajectories diverged")
+    return found
+
+
+def _next_step(problem: Problem, figures: dict[str, float]) -> str:
+    if problem.template.bound.graph.upper_level:
+        return "A hierarchy's funnel is the likely cause: try the non-centred form, or importance."
+    if figures["divergences"]:
+        return "The density has a wall or a narrow neck: use importance, or tighter priors."
+    return "Ask for more draws (--option nuts.draws=10000), or use tighter priors."
 
 
 def _rewhitened(frame: Gaussian, x: Array) -> Gaussian:
@@ -147,7 +190,6 @@ def _rewhitened(frame: Gaussian, x: Array) -> Gaussian:
     basis, covariance = min(
         zip(bases, covariances, strict=True), key=lambda pair: np.linalg.cond(pair[1])
     )
-    trust = 1 / (1 + 20 * x.shape[-1] / len(within))
+    trust = 1 / (1 + DRAWS_A_COORDINATE * x.shape[-1] / len(within))
     shrunk = trust * covariance + (1 - trust) * np.diag(covariance.diagonal())
-    centre = frame.centre if frame.rivals else np.median(x[0], axis=0)
-    return replace(frame, centre=centre, factor=basis @ np.linalg.cholesky(shrunk))
+    return Gaussian(np.median(x[0], axis=0), basis @ np.linalg.cholesky(shrunk))

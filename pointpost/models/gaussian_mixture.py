@@ -59,6 +59,8 @@ CLUSTERINGS, ROUNDS = 8, 5  # of k-means, for that spread
 
 
 class GaussianSteps(MixtureSteps):
+    has_spikes = True
+
     def __init__(self, data: Rows, prior: NormalInverseWishart) -> None:
         self.columns, self.prior = np.ascontiguousarray(data.x.T), prior
         self.least_variance = (COLLAPSED * (spread(data.x) + np.abs(mean(data.x)) / 100)) ** 2

@@ -89,6 +89,8 @@ def failures(made: Page, record: Growth | Ranks) -> None:
     caption = "**Fits that are not `ok`.** None was drawn again."
     if isinstance(record, Growth):
         caption += " One on the boundary counts as a fit; the others are left out of the averages."
+    else:
+        caption += " Those that have draws are ranked like the rest."
     made.table(pd.DataFrame(rows), caption, flagged=[row["verdict"] not in SOUND for row in rows])
 
 

@@ -35,7 +35,7 @@ from pointpost.tables.rows import Rows, Schema
 
 type Record = Comparison | Growth | Ranks
 
-FORMAT = 1
+FORMAT = 2  # 1 lacks the fields that have a default, and is read as it stands
 KINDS = {Comparison: "compare", Growth: "converge", Ranks: "calibrate"}
 PARTS = (Run, Finding, Measure, Method, Scene, PredictiveCheck, Fit, Layout, Variable, Rows, Schema)
 TYPES = {kind.__name__: kind for kind in (*KINDS, *PARTS)}

@@ -5,7 +5,7 @@ the parameters' rank among its draws is uniform.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ import pandas as pd
 from pointpost.common import limits
 from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError, whole_number
-from pointpost.common.machine import exclusively
+from pointpost.common.machine import exclusively, one_thread
 from pointpost.core import simulation
 from pointpost.core.fit import Fit, summarise
 from pointpost.core.problem import Problem
@@ -94,18 +94,25 @@ class CalibratePlan:
     def identity(self) -> str:
         return runs.identity(self.problem, "calibrate", self.chosen, self.n, self.count)
 
+    @cached_property
+    def wide(self) -> bool:
+        """Whether the first replicates have rival maxima, so that all are searched widely."""
+        first = range(replicates.SCOUTS if replicates.needs_scouts(self.problem) else 0)
+        return any(replicates.has_rivals(self.data_set(i), self.chosen) for i in first)
+
+    def data_set(self, replicate: int) -> Problem:
+        base, rng = self.problem, self.problem.rng("truth", replicate)
+        return base.simulate(simulation.draw_prior(base.template.bound, rng), self.n, replicate)
+
     def __call__(self, replicate: int) -> Outcome:
         base, rng = self.problem, self.problem.rng("calibrate", replicate)
-        parameters, shown = (
-            simulation.draw_prior(base.template.bound, rng),
-            replicates.reported(base.layout),
-        )
-        part = base.simulate(parameters, self.n, replicate)
-        fitting = Fitting(part, BRIEF)
-        truth = part.in_ascending_order(part.flatten(parameters)[None])[0]
+        part, shown = self.data_set(replicate), replicates.reported(base.layout)
+        assert part.true_parameters is not None
+        truth = part.in_ascending_order(part.flatten(part.true_parameters)[None])[0]
         entries, ranks = [], []
-        for i, estimator in enumerate(self.chosen.values()):
-            fit = fitting.fit(estimator)
+        for i, fit in enumerate(
+            Fitting(part, replace(BRIEF, wide=self.wide)).run(self.chosen).values()
+        ):
             values, rank = _ranked(part, fit, truth, rng)
             entries.append(
                 (i, 0, fit, replicates.in_layout(values, part.layout, base.layout)[:, shown])
@@ -115,6 +122,8 @@ class CalibratePlan:
 
     def run(self, workers: Workers) -> Calibration:
         base = self.problem
+        with exclusively(), one_thread():
+            self.wide  # noqa: B018  (workers get it with the plan)
         outcomes = workers.map(self, self.count, self.identity)
         truth, rank, draws, pit = np.concatenate([o["ranks"] for o in outcomes]).swapaxes(0, 1)
         labels = [base.layout.labels[i] for i in replicates.reported(base.layout)]
@@ -127,6 +136,8 @@ class CalibratePlan:
         summary = groups.agg(
             p_value=("pit", _uniformity), fits=("pit", "count"), flagged=("flagged", "sum")
         ).reset_index()
+        flagged = table[table["status"] != "ok"].groupby("estimator")["reason"].first()
+        summary["reason"] = [flagged.get(name, "") for name in summary["estimator"]]
         summary["passed"] = summary["p_value"] > FALSE_ALARM / len(labels)
         notes = [SORTED] if base.components else []
         return Calibration(
@@ -149,6 +160,7 @@ def _ranked(part: Problem, fit: Fit, truth: Array, rng: np.random.Generator) -> 
     if fit.draws is None:
         return fit.values, np.array([truth, *np.full((3, len(truth)), np.nan)])
     flat = part.in_ascending_order(fit.draws.reshape(-1, len(truth)))
+    truth = part.layout.near(truth, fit.estimate)
     draws = flat[np.unique(np.linspace(0, len(flat) - 1, THINNED).astype(int))]
     rank = (draws < truth).sum(axis=0) + rng.integers((draws == truth).sum(axis=0) + 1)
     rank = np.where(np.isnan(draws[0]), np.nan, rank)

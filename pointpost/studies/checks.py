@@ -35,6 +35,7 @@ def agreement(problem: Problem, fits: Mapping[str, Fit]) -> pd.DataFrame:
             continue
         if problem.components:
             estimate = estimate[problem.components.match(estimate, exact.estimate, exact.sd)]
+        estimate = problem.layout.near(estimate, exact.estimate)
         gap, sd = np.abs(estimate - exact.estimate)[judged], exact.sd[judged]
         distances = np.where(gap == 0, 0, gap / sd)
         worst = int(np.nan_to_num(distances, nan=-1).argmax())

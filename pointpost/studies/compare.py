@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,7 @@ class ComparePlan:
     problem: Problem
     chosen: dict[str, Estimator]
     criteria: Criteria
+    by_default: bool  # whether the estimators were left to us
 
     @classmethod
     def of(
@@ -71,13 +72,12 @@ class ComparePlan:
         thresholds: Mapping[str, float] | None,
         parameters: Sequence[str] | None,
     ) -> "ComparePlan":
-        return cls(
-            problem, runs.choose(estimators, problem), Criteria.of(problem, thresholds, parameters)
-        )
+        criteria = Criteria.of(problem, thresholds, parameters)
+        return cls(problem, runs.choose(estimators, problem), criteria, estimators is None)
 
     @cached_property
     def identity(self) -> str:
-        return runs.identity(self.problem, "compare", self.chosen, self.criteria)
+        return runs.identity(self.problem, "compare", self.chosen, self.criteria, self.by_default)
 
     def run(self) -> Result:
         return Result(self.fits, lambda: self.problem, lambda: self.finding, self.record)
@@ -88,12 +88,11 @@ class ComparePlan:
 
     @cached_property
     def fits(self) -> dict[str, Fit]:
-        fits = {}
         with runs.progress(len(self.chosen), "fit") as bar, one_thread():
-            for name, estimator in self.chosen.items():
-                bar.set_description(name)
-                fits[name] = self.fitting.fit(estimator)
-                bar.update()
+            fits = self.fitting.run(self.chosen, partial(runs.announce, bar))
+            if self.by_default and _needs_another_posterior(fits):
+                more = self.chosen | {"importance": Estimator("importance")}
+                fits = self.fitting.run(more, partial(runs.announce, bar))
         return fits
 
     @cached_property
@@ -136,6 +135,13 @@ class ComparePlan:
             order = problem.components.match(truth, fit.estimate, fit.sd)
             return problem.rederived(truth[None, order])[0]
         return truth
+
+
+def _needs_another_posterior(fits: Mapping[str, Fit]) -> bool:
+    """Importance sampling may succeed where NUTS fails: among several modes, or in a funnel."""
+    nuts = fits["nuts"]
+    has_failed = nuts.status == "not-converged" and nuts.layout.identified
+    return has_failed and finding.trusted(fits) is None
 
 
 def _shown_posterior(fits: Mapping[str, Fit]) -> str | None:

@@ -143,7 +143,7 @@ class ConvergePlan:
             return {}
         whole, found = self.problem.take(slice(None), "whole"), {}
         for name, estimator in self.chosen.items():
-            found[name] = Fitting(whole, BRIEF).fit(estimator).estimate
+            found[name] = Fitting(whole, replace(BRIEF, wide=True)).fit(estimator).estimate
             if whole.is_mixture and whole.pivot is None and np.isfinite(found[name]).all():
                 whole = replace(whole, pivot=found[name])
         return found
@@ -153,6 +153,17 @@ class ConvergePlan:
         """Components are numbered like the truth's before any error is measured."""
         points = [self.truth, *self.full_fit.values()]
         return next((p for p in points if p is not None and np.isfinite(p).all()), None)
+
+    @cached_property
+    def rivals_up_to(self) -> int:
+        """The largest size at which the first replicates have rival maxima. Smaller may too."""
+        if not replicates.needs_scouts(self.problem):
+            return 0
+        first = [self.data_sets(i) for i in range(min(self.count, replicates.SCOUTS))]
+        for j, size in reversed(list(enumerate(self.sizes))):
+            if any(replicates.has_rivals(sets[j], self.chosen) for sets in first):
+                return size
+        return 0
 
     def data_sets(self, replicate: int) -> list[Problem]:
         """One for each size. Each holds the smaller ones."""
@@ -174,14 +185,16 @@ class ConvergePlan:
         layout = self.problem.layout
         entries, found, more, shown = [], [], {}, replicates.reported(layout)
         for j, part in enumerate(self.data_sets(replicate)):
-            if part.is_mixture and part.layout == layout:
+            if part.layout is layout or part.layout == layout:
                 part = part.numbered_like(self.pivot)
-            fitting, fits = Fitting(part, BRIEF), {}
-            for i, (name, estimator) in enumerate(self.chosen.items()):
-                if replicate < self.replicates_of(estimator):
-                    fit = fits[name] = fitting.fit(estimator)
-                    values = replicates.in_layout(fit.values, part.layout, layout)
-                    entries.append((i, j, fit, values[:, shown]))
+            fitting = Fitting(part, replace(BRIEF, wide=self.sizes[j] <= self.rivals_up_to))
+            fits = fitting.run(
+                {n: e for n, e in self.chosen.items() if replicate < self.replicates_of(e)}
+            )
+            for i, name in enumerate(self.chosen):
+                if name in fits:
+                    values = replicates.in_layout(fits[name].values, part.layout, layout)
+                    entries.append((i, j, fits[name], self._on_one_turn(values)[:, shown]))
             posterior = fits.get(self.shown_posterior or "")
             if replicate == 0 and posterior is not None and posterior.draws is not None:
                 draws = posterior.draws.reshape(-1, part.layout.size)
@@ -199,8 +212,8 @@ class ConvergePlan:
 
     def run(self, workers: Workers) -> Study:
         base = self.problem
-        with one_thread():
-            full_fit = self.full_fit
+        with exclusively(), one_thread():  # workers get these with the plan
+            full_fit, _ = self.full_fit, self.rivals_up_to
         outcomes = workers.map(
             self, max(map(self.replicates_of, self.chosen.values())), self.identity
         )
@@ -250,6 +263,13 @@ class ConvergePlan:
                 draws,
             )
         )
+
+    def _on_one_turn(self, values: Array) -> Array:
+        """An angle's estimate and interval, on the turn of the truth."""
+        if self.pivot is None or not len(self.problem.layout.circular):
+            return values
+        turns = self.problem.layout.near(values[0], self.pivot) - values[0]
+        return np.asarray(values + np.outer([1, 0, 1, 1], np.nan_to_num(turns)))
 
     @exclusively()
     def _notes(self) -> list[str]:

@@ -180,7 +180,10 @@ def _measure(
             return float(mean_ess(posterior.draws[..., [i]])[0])
         return posterior.diagnostics.get("ess", len(draws))
 
-    shifts = np.nan_to_num(np.abs(mode.estimate[aligned(mode)] - centre)[watched] / sd[watched])
+    shifts = np.nan_to_num(
+        np.abs(problem.layout.near(mode.estimate[aligned(mode)], centre) - centre)[watched]
+        / sd[watched]
+    )
     worst, shift = watched[int(shifts.argmax())], shifts.max()
     error = (
         0.0
@@ -192,7 +195,8 @@ def _measure(
     }
     if laplace is not None and laplace.draws is not None:
         gaps, levels = _largest_gaps(
-            draws[:, watched], laplace.draws[0][:, aligned(laplace)][:, watched]
+            draws[:, watched],
+            problem.layout.near(laplace.draws[0][:, aligned(laplace)], centre)[:, watched],
         )
         worst, level = watched[int(gaps.argmax())], levels[gaps.argmax()]
         error = np.sqrt(level * (1 - level) * (1 / worth(worst) + 1 / laplace.draws.shape[1]))

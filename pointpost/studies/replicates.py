@@ -1,6 +1,7 @@
 """The fits of many data sets, gathered into one table."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from pointpost.core.layout import Layout
 from pointpost.core.problem import Problem
 from pointpost.core.records import Method
 from pointpost.estimators import Estimator
+from pointpost.estimators.shared.fitting import Fitting
+from pointpost.estimators.shared.targets import BRIEF
 
 # What one replicate returns: arrays only, so that it can be stored without pickling.
 #   fit (fits, 2): the positions of the estimator and of the size
@@ -21,12 +24,22 @@ from pointpost.estimators import Estimator
 type Outcome = dict[str, Array]
 
 USUAL = 40, 10
+SCOUTS = 3  # replicates at each size that are searched widely, to see whether the others need it
 COLUMNS = ["estimate", "sd", "lower", "upper"]
 
 
 def usual(problem: Problem) -> tuple[int, int]:
     """Replicates for modes and for posteriors, so that a default study takes seconds."""
     return problem.lesson.example.replicates if problem.lesson.example else USUAL
+
+
+def needs_scouts(problem: Problem) -> bool:
+    """A built-in lesson has one peak, or brings its own starts."""
+    return problem.lesson.starts is None and problem.lesson.single_peaked is not True
+
+
+def has_rivals(part: Problem, chosen: Mapping[str, Estimator]) -> bool:
+    return Fitting(part, replace(BRIEF, wide=True)).has_rivals(chosen)
 
 
 def reported(layout: Layout) -> Array:

@@ -121,6 +121,11 @@ def progress(total: int, unit: str, done: int = 0) -> "tqdm[Any]":
     return tqdm(total=total, initial=done, unit=unit, leave=False, delay=0.5, disable=not watched)
 
 
+def announce(bar: "tqdm[Any]", name: str, done: int) -> None:
+    bar.set_description(name, refresh=False)
+    bar.update(max(0, done - bar.n))
+
+
 def _is_default(entry: registry.Entry, problem: Problem) -> bool:
     if entry.is_reference:
         return getattr(problem.lesson, entry.aims_at) is not None

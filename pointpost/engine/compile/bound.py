@@ -10,9 +10,10 @@ import numpy as np
 from pointpost.common.arrays import Array, Parameters
 from pointpost.engine.compile import structure
 from pointpost.engine.compile.compiler import Compiler
+from pointpost.engine.compile.conditions import BoundConditions
 from pointpost.engine.compile.density import Density
 from pointpost.engine.compile.graph import ModelGraph
-from pointpost.engine.compile.space import Space
+from pointpost.engine.compile.space import Conditions, Space
 
 BLOCK_ROWS = 4096  # a block's working arrays stay in the CPU's cache
 FAR = 700.0  # on a log scale: the furthest that exp can follow, and an edge to all its digits
@@ -130,6 +131,12 @@ class BoundModel:
         """One draw of the free variables. Transforms such as `ordered` are not enforced."""
         return dict(zip(self.graph.names, self.graph.prior(*self.data, rng=rng), strict=True))
 
+    def draw_proper_prior(self, rng: np.random.Generator) -> Parameters:
+        """The same, with each variable that has a flat prior left at its start."""
+        graph = self.graph
+        drawn = graph.proper_prior(*self.data, *self._flat_starts, rng=rng)
+        return dict(zip(graph.names, drawn, strict=True))
+
     def draw_observed(self, point: Mapping[str, Array], rng: np.random.Generator) -> list[Array]:
         """New values of the observed variables, given the free ones."""
         free = [point[name] for name in self.graph.names]
@@ -145,6 +152,10 @@ class BoundModel:
         """The same for all the terms: see `Terms.all`."""
         return self.graph.each_term(*self.data, *self.compiler.arguments(self.space, x))
 
+    def log_prior(self, x: Array) -> float:
+        """Of the free variables on their natural scale. Nothing is compiled."""
+        return float(self.graph.log_prior(*self.data, *self.compiler.arguments(self.space, x))[0])
+
     def density(self, weights: Array | None = None, in_blocks: bool = False) -> Density:
         """The compiled likelihood, in which a row of weight w counts as w rows.
 
@@ -157,6 +168,14 @@ class BoundModel:
             spans = [slice(at, at + block) for at in range(0, rows, block)]
             parts = [(self.take(s), None if weights is None else weights[s]) for s in spans]
         return self.compiler.bind(route, shapes, [(part.data, w) for part, w in parts])
+
+    def conditions(self, prior: bool) -> Conditions | None:
+        """None for checked data, which lie inside every support."""
+        return None if self.compiler.checked else BoundConditions(self, prior)
+
+    @cached_property
+    def _flat_starts(self) -> list[Array]:
+        return [v[0] for v in self.natural(self.space.start[None], self.graph.improper).values()]
 
     @cached_property
     def _row_sources(self) -> tuple[list[int], list[int]]:

@@ -16,6 +16,7 @@ from pytensor.graph.replace import graph_replace, vectorize_graph
 from pytensor.graph.traversal import ancestors
 
 from pointpost.engine.compile import structure
+from pointpost.engine.compile.conditions import ConditionGraphs
 from pointpost.engine.compile.interpreter import Program, held_by
 from pointpost.engine.compile.terms import Terms, total
 
@@ -106,6 +107,10 @@ class ModelGraph:
         return list(centres), self.program(list(centres.values()))
 
     @cached_property
+    def conditions(self) -> ConditionGraphs:
+        return ConditionGraphs(self)
+
+    @cached_property
     def each_term(self) -> Program:
         """(unconstrained values) -> `terms.all`."""
         return self.program(self.terms.all, *self.terms.values)
@@ -114,6 +119,12 @@ class ModelGraph:
     def likelihood_terms(self) -> Program:
         """(unconstrained values) -> `terms.likelihood`."""
         return self.program(self.terms.likelihood, *self.terms.values)
+
+    @cached_property
+    def log_prior(self) -> Program:
+        """(unconstrained values) -> the sum of the priors and the penalties."""
+        terms = self.terms
+        return self.program([total([*terms.priors, *terms.penalties])], *terms.values)
 
     def natural(self, names: Sequence[str]) -> Program:
         """(stacks of unconstrained values) -> stacks of the named variables."""
@@ -149,6 +160,11 @@ class ModelGraph:
     def prior(self) -> Program:
         """() -> a draw of the free variables."""
         return self.program(self.model.free_RVs)
+
+    @cached_property
+    def proper_prior(self) -> Program:
+        """(the variables with a flat prior) -> a draw of all the free variables."""
+        return self.program(self.model.free_RVs, *(self.model[name] for name in self.improper))
 
     @cached_property
     def predictive(self) -> Program:

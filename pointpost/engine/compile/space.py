@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
-from pointpost.common.arrays import Array
+from pointpost.common.arrays import Array, within_half_a_turn
 
 # "real" has no edge. A "circle" wraps around. Each entry of a "bounded" variable may have edges.
 type Kind = Literal["real", "circle", "simplex", "bounded"]
@@ -22,6 +22,19 @@ class Edge:
     direction: Array
 
 
+class Conditions(Protocol):
+    """What a density's graph says about where it is zero, and where it is not smooth."""
+
+    @property
+    def has_kinks(self) -> bool: ...
+
+    def slacks(self, x: Array) -> Array:
+        """None may be negative, as θ − y for Uniform(0, θ)."""
+
+    def slack_gradient(self, x: Array, weights: Array) -> Array:
+        """Of their weighted sum."""
+
+
 @dataclass(frozen=True, eq=False)
 class Space:
     """`shapes` and `kinds` go by the free variables' names, in their order in x."""
@@ -31,6 +44,7 @@ class Space:
     initial_point: Array  # PyMC's, which may lie on an edge
     is_finite: Callable[[Array], bool]  # whether all the variables are, at a point x
     l1_kinks: Mapping[int, float] = field(default_factory=dict)  # under Laplace priors: places
+    conditions: Conditions | None = None
 
     @property
     def size(self) -> int:
@@ -54,6 +68,19 @@ class Space:
         ]
 
     @cached_property
+    def circular(self) -> Array:
+        """A mask of the coordinates that are angles."""
+        mask = np.zeros(self.size, dtype=bool)
+        for name, where in self.slices.items():
+            mask[where] = self.kinds[name] == "circle"
+        return mask
+
+    def difference(self, one: Array, other: Array) -> Array:
+        """Between two angles, the short way round."""
+        gap = one - other
+        return np.where(self.circular, within_half_a_turn(gap), gap)
+
+    @cached_property
     def edges(self) -> list[Edge]:
         """Both ways along each bounded coordinate; for a simplex, each weight to zero."""
         found = []
@@ -68,3 +95,13 @@ class Space:
                     last = group.sum(axis=0) / (len(group) + 1)
                     found += [Edge(name, direction) for direction in (*(last - group), last)]
         return found
+
+    @cached_property
+    def edge_directions(self) -> Array:
+        """(edges, size)."""
+        return np.reshape([edge.direction for edge in self.edges], (-1, self.size))
+
+    @cached_property
+    def bounded(self) -> Array:
+        """A mask of the coordinates that lead to an edge."""
+        return np.asarray(self.edge_directions.any(axis=0))

@@ -1,99 +1,251 @@
-"""The best of several searches: the mode of a problem's likelihood or posterior."""
+"""The best of many searches, and the rival maxima that they met on the way."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from pointpost.common.arrays import Array
 from pointpost.engine.compile.space import Space
-from pointpost.engine.optimise.local import Summit, summit
-from pointpost.engine.optimise.newton import ITERATIONS, Objective
+from pointpost.engine.optimise import wide
+from pointpost.engine.optimise.budget import Metered
+from pointpost.engine.optimise.local import ascend, local_maximum
+from pointpost.engine.optimise.newton import Ascent
+from pointpost.engine.optimise.noise import last_sound, noisy_edge
+from pointpost.engine.optimise.objective import Maximum, Objective
 
-TIE = 1e-6  # summits this close in log density are equally high
-FINALISTS = 3  # of a pilot's summits, taken on to all the rows
-CREEPING_ITERATIONS = 15
-FUNNEL = (12.0, 24.0)  # how far down, in log units, to follow a hierarchy's scale
-# Of equally high summits, the one that shows a flaw tells the truth.
-TELLING = ("no-maximum", "not-unique", "ok", "boundary", "not-converged")
-INTERIOR = ("ok", "boundary", "not-unique")
+TIE = 1e-6  # maxima this close in log density are equally high
+SAME_HEIGHT = 1e-4  # a limit's height is known no better than this
+UNVERIFIED = 0.005  # an unfinished search must end this much higher, to count as higher
+APART = 0.1  # standard errors between two maxima that are not the same one
+CONTENDER = 1.0  # an unfinished ascent that ends this near the best is carried on
+STRETCH, STRETCHES = 5, 6  # iterations of a scout's ascent, and how many times it may go on
+HORIZON = 10  # it goes on if so many more stretches like its last would make it the highest
 
+# One round of a wide search, and the shares of its budget.
+POINTS = 10_000  # that it scores, if it can
+SCORING, SCATTERED, FINISHING = 0.15, 0.45, 0.5
+COORDINATE = 1e-7  # seconds to make one coordinate of a point
+HOPS = 8  # ascents from around the best maximum, each time that it changes
+ROUNDS = 8
+EASY = 0.3  # a lone maximum that this share of the searches reach needs only one
+PATIENCE = 3  # rounds without a gain, where there are rivals
 
-@dataclass(frozen=True)
-class Mode:
-    """The highest summit, and the other verified ones, highest first."""
-
-    top: Summit
-    others: list[Summit]
+# Of equally high ends, one that shows a flaw knows more than one that does not.
+PRECEDENCE = ("no-maximum", "not-unique", "ok", "boundary", "not-converged")
 
 
 @dataclass(frozen=True)
 class Start:
     x: Array
     factor: Array | None = None
+    led_by: str | None = None  # the estimator that it came from
 
 
-def limited_search(f: Objective, space: Space, start: Array, iterations: int | None) -> Mode:
-    """One search from a chosen start."""
-    limit = ITERATIONS if iterations is None else iterations
-    return Mode(summit(f, start, space, iterations=limit), [])
+@dataclass(frozen=True)
+class Landscape:
+    """A density, and what is known of it before any search."""
+
+    f: Objective
+    space: Space
+    cost: float = 0.0  # seconds a gradient
+    symmetric: bool = False  # renumbering components or units gives copies of every maximum
+    is_spike: Callable[[Maximum], bool] = lambda _: False  # whether it rests on a few rows
+
+    def same(self, one: Maximum, other: Maximum) -> bool:
+        """Whether two ends are one maximum, or copies of one."""
+        if one.cause == other.cause == "collapse" or one.value == other.value == -np.inf:
+            return True
+        if not abs(one.value - other.value) <= SAME_HEIGHT + 1e-12 * abs(one.value):
+            return False
+        if self.symmetric or one.status != "ok" or other.status != "ok" or not one.factor.size:
+            return True
+        gap = self.space.difference(one.x, other.x)
+        return bool(np.abs(np.linalg.lstsq(one.factor, gap)[0]).max() < APART)
 
 
-def search(
-    f: Objective,
-    graph: Space,
-    starts: list[Start],
-    single_peaked: bool,
-    interior_only: bool,
-    symmetric: bool,
-    funnel: list[str],
-    creeping: bool,
-) -> Mode:
-    summits, most_steps = [], CREEPING_ITERATIONS if creeping else ITERATIONS
-    for start in starts:
-        summits.append(summit(f, start.x, graph, factor=start.factor, iterations=most_steps))
-        if summits[-1].status == "ok" and single_peaked:
-            break
-    interior = [s for s in summits if s.status in INTERIOR]
-    top = _highest(interior if interior_only and interior else summits)
-    if top.status == "not-converged" and interior and _highest(interior).value > top.value - 1e-3:
-        top = _highest(interior)
-    if funnel and top.status != "no-maximum":
-        top = _funnel(f, graph, funnel, top) or top
-    others: list[Summit] = []
-    for found in sorted(summits, key=lambda s: -s.value):
-        if found.status == "ok" and all(_apart(symmetric, found, s) for s in [top, *others]):
-            others.append(found)
-    return Mode(top, others)
+@dataclass(frozen=True)
+class Maxima:
+    """What the searches found."""
+
+    top: Maximum
+    others: list[Maximum] = field(default_factory=list)  # distinct ones, highest first
+    spikes: list[Maximum] = field(default_factory=list)  # which were passed over
+    reached: int = 1  # how many searches ended at the top
+    tried: int = 1
+    led_by: str | None = None  # the estimator from whose point the top was first reached
+
+    @property
+    def rivals(self) -> list[Maximum]:
+        """The other isolated maxima."""
+        return [other for other in self.others if other.status == "ok"]
+
+    @property
+    def twins(self) -> list[Maximum]:
+        return [rival for rival in self.rivals if rival.value > self.top.value - TIE]
 
 
-def _highest(summits: list[Summit]) -> Summit:
-    height = max(s.value for s in summits)
-    level = [s for s in summits if s.value >= height - TIE - 1e-12 * abs(height)]
-    return min(level, key=lambda s: TELLING.index(s.status))
+@dataclass
+class _End:
+    maximum: Maximum
+    is_spike: bool
+    led_by: str | None
+    count: int = 1
 
 
-def _apart(symmetric: bool, one: Summit, other: Summit) -> bool:
-    """Whether two summits differ by more than a renumbering of components or hidden units."""
-    if abs(one.value - other.value) > 1e-4:
-        return True
-    if symmetric or not one.factor.size:
-        return False
-    return bool(np.abs(np.linalg.lstsq(one.factor, one.x - other.x)[0]).max() > 0.1)
+class Search:
+    """Searches from one start after another. No single one may take more than about `seconds`."""
+
+    def __init__(self, landscape: Landscape, seconds: float) -> None:
+        self.landscape, self.space = landscape, landscape.space
+        self.f = Metered(landscape.f, landscape.cost)
+        self.iterations = self.f.iterations(seconds, landscape.space.size)
+        self._ends: list[_End] = []
+        self._abandoned = 0
+
+    def finish_from(self, start: Start) -> Maximum:
+        """A whole search, whatever it takes to name its end."""
+        found = local_maximum(
+            self.f, start.x, self.space, factor=start.factor, iterations=self.iterations
+        )
+        self.add(found, start.led_by)
+        return found
+
+    def scout(self, starts: Iterable[Array], seconds: float) -> None:
+        """A short ascent from each start while the time lasts. Only contenders are carried on."""
+        until, unfinished = self.f.spent + seconds, list[Ascent]()
+        for x in starts:
+            if self.f.spent > until:
+                break
+            if np.isfinite(self.f(x)[0]) and noisy_edge(self.f, x, self.space) is None:
+                heights = [end.value for end in unfinished]
+                heights += [end.maximum.value for end in self._ends if not end.is_spike]
+                end = self._race(x, max(heights, default=-np.inf))
+                if end.is_peak:
+                    self._settle(end)
+                else:
+                    unfinished.append(end)
+        until = max(until, self.f.spent) + FINISHING * seconds
+        for end in sorted(unfinished, key=lambda end: -end.value):
+            self._carry_on(end, affordable=self.f.spent <= until)
+
+    def widely(
+        self, draws: Array, seconds: float, rng: np.random.Generator, rounds: int = ROUNDS
+    ) -> None:
+        """`draws` are of the prior. A round takes about `seconds`. A rugged density gets more."""
+        count = int(min(POINTS, SCORING * seconds / (self.f.cost + COORDINATE * self.space.size)))
+        best, idle = -np.inf, 0
+        for _ in range(rounds if count >= wide.GROUP else 0):
+            until = self.f.spent + seconds
+            points = wide.scattered(self.space, draws, count, rng)
+            self.scout(wide.promising(self.f, self.space, points, rng), SCATTERED * seconds)
+            self._hop(wide.like_draws(self.space, draws, count, rng), until, rng)
+            height = self._best().maximum.value
+            best, idle = height, 0 if height > best + SAME_HEIGHT else idle + 1
+            if idle >= self._patience():
+                break
+
+    def add(self, found: Maximum, led_by: str | None = None) -> None:
+        is_spike = found.value > -np.inf and self.landscape.is_spike(found)
+        for known in self._ends:
+            if known.is_spike == is_spike and self.landscape.same(known.maximum, found):
+                known.count += 1
+                if PRECEDENCE.index(found.status) < PRECEDENCE.index(known.maximum.status):
+                    known.maximum = found
+                return
+        self._ends.append(_End(found, is_spike, led_by))
+
+    def result(self) -> Maxima:
+        best = self._best()
+        top = replace(best.maximum, cause="collapse") if best.is_spike else best.maximum
+        rest = [end for end in self._ends if end is not best and end.maximum.value > -np.inf]
+        rest.sort(key=lambda end: -end.maximum.value)
+        return Maxima(
+            top,
+            others=[end.maximum for end in rest if not end.is_spike],
+            spikes=[end.maximum for end in rest if end.is_spike],
+            reached=best.count,
+            tried=sum(end.count for end in self._ends) + self._abandoned,
+            led_by=best.led_by,
+        )
+
+    def _best(self) -> _End:
+        """Any true maximum comes before a spike. Of twins, the one that was found first."""
+        among = [end for end in self._ends if not end.is_spike]
+        if all(end.maximum.status == "not-converged" for end in among):
+            among = [end for end in self._ends if end.is_spike] or among
+        unbounded = [end for end in among if end.maximum.cause == "collapse"]
+        among = unbounded or among
+        heights = [_merit(end.maximum) for end in among]
+        least = max(heights) - TIE - 1e-12 * abs(max(heights))
+        level = [end for end, height in zip(among, heights, strict=True) if height >= least]
+        return min(level, key=lambda end: PRECEDENCE.index(end.maximum.status))
+
+    def _patience(self) -> int:
+        """How many rounds without a gain end the search. Each rival hints at another."""
+        found = self.result()
+        if any(found.top.value - rival.value > SAME_HEIGHT for rival in found.rivals):
+            return PATIENCE
+        is_plain = found.top.status in ("ok", "boundary") and found.reached > EASY * found.tried
+        return 0 if is_plain else 1
+
+    def _race(self, x: Array, best: float) -> Ascent:
+        """Ascend for as long as there is any hope. Rounding error does not count as height."""
+        end = ascend(self.f, x, self.space, [], iterations=STRETCH)
+        gain, trail = np.inf, end.trail
+        for _ in range(STRETCHES):
+            is_hopeful = gain > SAME_HEIGHT and end.value + HORIZON * gain > best - CONTENDER
+            if end.ending != "spent" or end.ridges or not is_hopeful:
+                break
+            further = ascend(self.f, end.x, self.space, [], end.factor, STRETCH)
+            end, gain, trail = further, further.value - end.value, trail + further.trail
+        sound = last_sound(self.f, [x for _, x in trail], self.space)
+        if sound is not None and sound is not trail[-1][1]:
+            end = replace(end, ending="stalled", x=sound, value=self.f(sound)[0])
+        return replace(end, trail=trail)
+
+    def _settle(self, end: Ascent) -> None:
+        """A verified peak, which has most often been seen before."""
+        peak = Maximum("peak", end.x, end.value, end.factor)
+        for known in self._ends:
+            if known.maximum.status == "ok" and self.landscape.same(known.maximum, peak):
+                known.count += 1
+                return
+        found = local_maximum(self.f, end.x, self.space, factor=end.factor)
+        self.add(replace(found, trail=end.trail + found.trail))
+
+    def _carry_on(self, end: Ascent, affordable: bool) -> None:
+        best = self._best() if self._ends else None
+        if best is None or best.maximum.cause == "undefined":
+            self.finish_from(Start(end.trail[0][1]))
+            return
+        unfinished = Maximum("unfinished", end.x, end.value, end.factor, trail=end.trail)
+        if self.landscape.is_spike(unfinished):
+            self.add(replace(unfinished, cause="collapse"))
+            return
+        is_named = best.maximum.cause != "unfinished" and not best.is_spike
+        gap = best.maximum.value - end.value
+        if is_named and abs(gap) < SAME_HEIGHT:
+            best.count += 1
+        elif affordable and (gap < CONTENDER or best.is_spike):
+            self.finish_from(Start(end.trail[0][1]))
+        elif gap < 0:  # higher than the best, so it must not be forgotten
+            self.add(unfinished)
+        else:
+            self._abandoned += 1
+
+    def _hop(self, points: Array, until: float, rng: np.random.Generator) -> None:
+        """From around the best maximum, for as long as that leads to a better one."""
+        explored = None
+        while self._ends and self._best() is not explored:
+            explored = self._best()
+            if explored.maximum.value == -np.inf:
+                return
+            nearby = wide.around(self.f, explored.maximum, points, len(points) // 3 + 1, rng)
+            hops = wide.beyond_a_valley(self.f, explored.maximum, nearby)[:HOPS]
+            crosses = wide.crossed(self.f, explored.maximum, points, rng)[:HOPS]
+            self.scout(wide.in_turns(hops, crosses), until - self.f.spent)
 
 
-def _funnel(f: Objective, graph: Space, upper_level: list[str], top: Summit) -> Summit | None:
-    """In a hierarchy, the density can rise without end as a group's spread shrinks to zero.
-
-    A search may stop on a local hill first, so each upper-level scale is pushed down directly.
-    """
-    for edge in graph.edges:
-        if edge.variable in upper_level and edge.direction.sum() < 0:
-            found, heights = top, []
-            for depth in np.diff([0, *FUNNEL]) / 2:
-                for _ in range(2):
-                    x = found.x + depth / 2 * edge.direction
-                    found = summit(f, x, graph, held=[edge.direction])
-                heights.append(found.value)
-            if heights[1] > heights[0] + 1 and found.status in INTERIOR:
-                return replace(found, status="no-maximum", cause="collapse", moving=edge.direction)
-    return None
+def _merit(end: Maximum) -> float:
+    return end.value - UNVERIFIED if end.cause == "unfinished" else end.value

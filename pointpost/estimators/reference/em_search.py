@@ -17,6 +17,8 @@ from pointpost.estimators.reference.em_information import (
     like,
 )
 from pointpost.estimators.shared.modes import history_table
+from pointpost.estimators.shared.reasons import SPIKES, led_by
+from pointpost.estimators.shared.spikes import is_spurious
 from pointpost.estimators.shared.targets import Target
 
 MOST_STEPS = 500  # of SQUAREM, in one run
@@ -41,8 +43,8 @@ VERDICTS: dict[Status, str] = {
     "use the posterior.",
     "not-unique": "The {} has a ridge: the data cannot tell the components apart. One point of "
     "the ridge is shown. Try fewer components.",
-    "no-maximum": "From every start a component closed in on a few points, where the {} grows "
-    "without limit. Try fewer components, or the MAP.",
+    "no-maximum": "From every start a component closed in on a few points, where the {} has a "
+    "spike. Try fewer components, or the MAP.",
     "not-converged": "EM was still moving across a plateau of the {} when it stopped. Try fewer "
     "components.",
 }
@@ -74,6 +76,7 @@ class Ending:
     run: Run
     p: Parameters  # the last point, moved exactly onto any edge
     sd: Parameters | None = None
+    remark: str = ""  # for the reason
 
     @property
     def height(self) -> float:
@@ -130,16 +133,25 @@ def best_ending(target: Target, mixture: Mixture) -> Ending:
         is_new = all(abs(height - other) > SAME_HEIGHT for other in tried)
         if is_new or (best_sound == -np.inf and len(tried) < ATTEMPTS):
             tried.append(height)
-            endings.append(finish(em, run if scout is em else Run.at(em.start(run.here.p)), keep))
+            whole = run if scout is em else Run.at(em.start(run.here.p))
+            endings.append(_unless_spurious(target, em, finish(em, whole, keep)))
             if endings[-1].status not in ("no-maximum", "not-converged"):
                 best_sound = max(best_sound, height)
+
+    for lead in target.leads:
+        start = Run.at(em.start(target.problem.layout.split(lead.point)))
+        ending = _unless_spurious(target, em, finish(em, start, keep))
+        endings.append(replace(ending, remark=led_by(lead.estimator)))
 
     interior = [ending for ending in endings if ending.status != "no-maximum"]
     if not interior:
         return Ending("no-maximum", Run(runs[-1].here, ()), {})
     top = max(ending.height for ending in interior)
     level = [ending for ending in interior if ending.height > top - TIE]
-    return min(level, key=lambda ending: PRECEDENCE.index(ending.status))
+    best = min(level, key=lambda ending: PRECEDENCE.index(ending.status))
+    if len(interior) < len(endings) or runs[-1].here.collapsed:
+        return replace(best, remark=SPIKES + best.remark)
+    return best
 
 
 def climb(em: EM, run: Run, gain: float, keep: bool) -> Run:
@@ -184,7 +196,7 @@ def as_fit(target: Target, ending: Ending) -> Fit:
     """The history keeps the start's order of components."""
     problem, method = target.problem, "MAP-EM" if target.prior else "EM"
     fit = target.decline(
-        Verdict(ending.status, VERDICTS[ending.status].format(target.name)), method
+        Verdict(ending.status, VERDICTS[ending.status].format(target.name) + ending.remark), method
     )
     if ending.run.path and target.effort.history:
         points, likelihood, bound, objective = zip(*ending.run.path, strict=True)
@@ -201,6 +213,15 @@ def as_fit(target: Target, ending: Ending) -> Fit:
     order = problem.components.numbering(estimate, sd, problem.pivot)
     values = wald(estimate, np.where(sd > 0, sd, np.nan))[:, order]
     return replace(fit, values=values, log_likelihood=ending.run.here.log_likelihood)
+
+
+def _unless_spurious(target: Target, em: EM, ending: Ending) -> Ending:
+    here, columns = ending.run.here, len(target.problem.schema.columns)
+    if target.prior or here.collapsed or not em.mixture.steps.has_spikes:
+        return ending
+    if is_spurious(here.log_joint, em.counts, columns):
+        return replace(ending, status="no-maximum")
+    return ending
 
 
 def _newton_step(information: Information) -> Array:

@@ -1,34 +1,128 @@
-"""Running estimators on one data set."""
+"""Running estimators on one data set. Each works alone, and then they pool what they found."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
+import numpy as np
+
+from pointpost.common.arrays import Array
 from pointpost.common.machine import exclusively
 from pointpost.core.fit import Fit
 from pointpost.core.pointwise import more_groups
 from pointpost.core.problem import Problem
-from pointpost.estimators import Aim, Estimator
-from pointpost.estimators.shared.targets import THOROUGH, Effort, Target, targets_of
+from pointpost.estimators import REGISTRY, Aim, Estimator
+from pointpost.estimators.shared import doubts
+from pointpost.estimators.shared.gaussian import modes_of
+from pointpost.estimators.shared.targets import THOROUGH, Effort, Lead, Target, targets_of
+
+type Announce = Callable[[str, int], None]  # of the fit that begins, and how many are done
+
+ROUNDS = 4  # of fitting, and of passing points on
+OFFERED_DRAWS = 400  # of a posterior, the best of which is a start
 
 
 @dataclass(frozen=True, eq=False)
 class Fitting:
-    """Estimators with one aim share a target, and so its search. Each is run once."""
+    """Estimators with one aim share a target, and so its search."""
 
     problem: Problem
     effort: Effort = THOROUGH
-    _fits: dict[str, Fit] = field(default_factory=dict)
+    _fits: dict[str, tuple[Any, Fit]] = field(default_factory=dict)  # with what each one knew
+    _followed: list[Fit] = field(default_factory=list)
 
     @cached_property
     def targets(self) -> dict[Aim, Target]:
         return targets_of(self.problem, self.effort)
 
     @exclusively()
+    def run(
+        self, chosen: Mapping[str, Estimator], announce: Announce = lambda *_: None
+    ) -> dict[str, Fit]:
+        """The modes settle first, so that the costly draws are seldom made twice."""
+        order = list(REGISTRY)
+        names = sorted(chosen, key=lambda n: (order.index(chosen[n].name), repr(chosen[n])))
+        modes = [name for name in names if not chosen[name].draws]
+        names = modes + [name for name in names if name not in modes]
+        for group in (modes, names):
+            for _ in range(ROUNDS):
+                fits = {}
+                for done, name in enumerate(group):
+                    announce(name, done)
+                    fits[name] = self.fit(chosen[name])
+                if not self._pass_on(fits):
+                    break
+        fits = doubts.weighed({name: self.fit(chosen[name]) for name in names}, self.targets)
+        return {name: fits[name] for name in chosen}
+
+    @exclusively()
     def fit(self, estimator: Estimator) -> Fit:
-        key = repr(estimator)
-        if key not in self._fits:
-            target, rng = self.targets[estimator.entry.aims_at], self.problem.rng(estimator.name)
-            fit = estimator.function(target, rng, **estimator.options)
-            groups = partial(more_groups, self.problem)
-            self._fits[key] = replace(fit, estimator=estimator.name, more_groups=groups)
-        return self._fits[key]
+        """By itself. It is run again only if its target has learnt something since."""
+        key, target = repr(estimator), self.targets[estimator.entry.aims_at]
+        if key in self._fits and self._fits[key][0] == _known(estimator, target):
+            return self._fits[key][1]
+        fit = estimator.function(target, self.problem.rng(estimator.name), **estimator.options)
+        fit = replace(
+            fit,
+            estimator=estimator.name,
+            values=self._within_supports(fit),
+            more_groups=partial(more_groups, self.problem),
+        )
+        self._fits[key] = _known(estimator, target), fit
+        return fit
+
+    def has_rivals(self, chosen: Mapping[str, Estimator]) -> bool:
+        """Whether a wide search, for any of these estimators, meets more than one maximum."""
+        aims = {each.entry.aims_at for each in chosen.values() if not each.entry.is_reference}
+        targets = [self.targets[aim] for aim in sorted(aims)]
+        return any(target.maxima.others for target in targets if not target.obstacle)
+
+    def _pass_on(self, fits: Mapping[str, Fit]) -> bool:
+        """Each fit's point is a start for the others. Returns whether there was any new one."""
+        if self.targets["map"].single_peaked:
+            return False
+        fresh = [fit for fit in fits.values() if all(fit is not f for f in self._followed)]
+        self._followed.extend(fresh)
+        for fit in fresh:
+            self._follow(fit)
+        for fit in fits.values():
+            entry = REGISTRY[fit.estimator]
+            target = self.targets[entry.aims_at]
+            if entry.is_reference and fresh and (higher := doubts.higher_point(fit, fits, target)):
+                target.leads.append(Lead(higher[0].estimator, higher[0].estimate))
+        return bool(fresh)
+
+    def _follow(self, fit: Fit) -> None:
+        entry = REGISTRY[fit.estimator]
+        points = fit.estimate[None]
+        if fit.draws is not None:
+            draws = fit.draws.reshape(-1, len(fit.estimate))
+            points = draws[:: 1 + len(draws) // OFFERED_DRAWS]
+        if not entry.exact or not np.isfinite(points).all():
+            return
+        for aim, target in self.targets.items():
+            is_its_own = aim == entry.aims_at and not (entry.is_reference or entry.draws)
+            if target.has_own_search and not is_its_own:
+                target.follow(fit.estimator, points)
+
+    def _within_supports(self, fit: Fit) -> Array:
+        """A Wald interval stops at the end of its parameter's range."""
+        if fit.draws is not None or np.isnan(fit.sd).all():
+            return fit.values
+        least, greatest = self.problem.supports
+        values, is_within = fit.values.copy(), (least <= fit.estimate) & (fit.estimate <= greatest)
+        values[2:, is_within] = np.clip(values[2:], least, greatest)[:, is_within]
+        return values
+
+
+def _known(estimator: Estimator, target: Target) -> Any:
+    """All that an estimator's answer takes from its target, and that pooling can change."""
+    if estimator.entry.is_reference:
+        return len(target.leads)
+    if not target.is_searched or target.single_peaked:
+        return None
+    found = target.maxima
+    if estimator.draws:
+        return found.top.value, found.top.cause, len(modes_of(target).weighty)
+    return found.top.value, found.top.cause, len(found.others)

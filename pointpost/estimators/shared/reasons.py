@@ -1,85 +1,116 @@
-"""A summit's verdict in a student's words."""
+"""A search's verdict in a student's words. Each but `ok` gives a cause and a next step."""
 
 import numpy as np
 
 from pointpost.core.fit import Verdict
-from pointpost.engine.optimise.local import Summit
-from pointpost.engine.optimise.search import TIE, Mode
+from pointpost.engine.optimise.objective import Maximum
+from pointpost.engine.optimise.search import Maxima
+from pointpost.estimators.shared import causes
 from pointpost.estimators.shared.targets import Target
 
-NAMED = 4  # parameters listed in a reason
+DIFFERENT = 1e-4  # relative: twins are told apart by the entries that differ more
+SPIKES = " Spikes on a few rows are left out."
 
 
-def verdict(target: Target, mode: Mode) -> Verdict:
-    top, problem, density = mode.top, target.problem, target.name
-    moving = _moving(target, top)
-    match top.status, top.cause:
-        case "ok", _:
-            reason = f"The {density} is level here, and falls in every direction."
-            if problem.is_mixture:
-                reason += " It is the best interior maximum found from many starts."
-            elif mode.others and mode.others[0].value > top.value - TIE:
-                reason += " Another, separate maximum is just as high."
-            elif mode.others:
-                reason += " It is the highest of several maxima."
-        case "boundary", "wall":
-            reason = (
-                f"The {density} is highest where one more step in {moving} would make the data "
-                "impossible. A Wald interval has no meaning there."
-            )
-        case "boundary", _:
-            reason = (
-                f"The {density} is highest with {moving} at the edge of the allowed range. "
-                "A Wald interval has no meaning there."
-            )
-        case "no-maximum", "collapse" if problem.is_mixture:
-            reason = (
-                f"From every start a component closed in on a few points, where the {density} "
-                "grows without limit."
-            )
-        case "no-maximum", "collapse":
-            reason = f"The {density} grows without limit towards the edge of the range of {moving}."
-        case "no-maximum", _:
-            reason = f"The {density} keeps rising on the way to infinity in {moving}."
-        case "not-unique", _:
-            reason = (
-                f"The {density} has a ridge: {moving} can change without lowering it. "
-                "One point of the ridge is shown."
-            )
-        case _, "start":
-            reason = (
-                f"The {density} is zero or undefined at every start. "
-                "Give an initval that fits the data."
-            )
-        case _, "corner":
-            reason = f"The search ended at a corner of the {density}, where it cannot be verified."
-        case _:
-            reason = "The search stopped before it reached a maximum."
-    return Verdict(top.status, reason)
+def verdict(target: Target, found: Maxima) -> Verdict:
+    reason = _cause(target, found.top)
+    if found.top.is_attained:
+        reason += _rivals(target, found)
+    return Verdict(found.top.status, reason + led_by(found.led_by))
 
 
-def _moving(target: Target, top: Summit) -> str:
-    """The free parameters that the direction `top.moving` involves most."""
-    if top.moving is None:
-        return "a parameter"
-    problem, labels = target.problem, []
-    for variable in problem.layout.variables:
-        if not variable.derived:
-            count = len(range(target.space.size)[target.space.slices[variable.name]])
-            labels.append(
-                (
-                    range(target.space.size)[target.space.slices[variable.name]],
-                    variable.labels if len(variable.labels) == count else [variable.name] * count,
-                )
-            )
-    names = {i: name for span, own in labels for i, name in zip(span, own, strict=True)}
-    share = np.abs(top.moving)
-    if top.status == "not-unique":  # compare in each coordinate's own units
-        f = problem.likelihood.of(prior=False)
-        steps = np.diag(1e-6 * top.moving / share.max())
-        share = np.sqrt(np.abs(((f.many(top.x + steps)[1] - f(top.x)[1]) * steps).sum(axis=1)))
-        share = share if share.max() > 0 else np.abs(top.moving)
-    chosen = list(dict.fromkeys(names[int(i)] for i in np.flatnonzero(share >= 0.05 * share.max())))
+def led_by(estimator: str | None) -> str:
     return (
-        ", ".join(chosen[:NAMED]) + (" and others" if len(chosen) > NAMED else "") or "a parameter"
+        ""
+        if estimator is None
+        else f" The point of {estimator} led here, higher than it got alone."
     )
+
+
+def _cause(target: Target, top: Maximum) -> str:
+    density, names = target.name, causes.listed(causes.moving(target, top))
+    match top.cause:
+        case "peak":
+            return f"The {density} is level here, and falls in every direction."
+        case "kink":
+            return (
+                f"The {density} has a kink here, and falls in every direction. Its standard "
+                "errors come from the curvature over a wider stretch."
+            )
+        case "edge":
+            step = _limit(target, top) or " For an interval, use profile or the posterior."
+            return f"The {density} is highest with {names} at the edge of the allowed range.{step}"
+        case "support":
+            return (
+                f"The {density} is highest where one more step in {names} would make the data "
+                "impossible. For an interval, use profile or the posterior."
+            )
+        case "jump":
+            return (
+                f"The {density} is highest just where it leaps, in {names}. For an interval, use "
+                "the posterior, or smooth the step with a sigmoid."
+            )
+        case "collapse":
+            return _collapse(target, top, names)
+        case "infinity":
+            step = _limit(target, top) or f" {_rein_in(target)}"
+            return f"The {density} keeps rising on the way to infinity in {names}.{step}"
+        case "ridge":
+            return (
+                f"The {density} has a ridge: {names} can change without lowering it. One point "
+                "of the ridge is shown. Fix or drop a parameter, or use the posterior."
+            )
+        case "undefined":
+            return f"No search could begin: at the start, {causes.why_undefined(target, top.x)}."
+    return (
+        f"The search was still moving in {names} when it stopped. Put the predictors on similar "
+        "scales, or give a start nearer the maximum."
+    )
+
+
+def _collapse(target: Target, top: Maximum, names: str) -> str:
+    density, upper_level = target.name, target.problem.template.bound.graph.upper_level
+    if any(name.partition("[")[0] in upper_level for name in causes.moving(target, top)):
+        return (
+            f"The {density} grows without limit as {names} shrinks, and the effects shrink with "
+            "it: a funnel. Use marginal-map, or try the non-centred form."
+        )
+    if target.problem.is_mixture:
+        return (
+            f"From every start a component closed in on a few points, where the {density} has a "
+            f"spike. Try fewer components. {_rein_in(target)}"
+        )
+    return f"The {density} grows without limit as {names} runs to an edge. {_rein_in(target)}"
+
+
+def _rein_in(target: Target) -> str:
+    if target.prior:
+        return "Use a prior that falls off there, or the posterior."
+    return "A prior can rule that out: use the MAP or the posterior."
+
+
+def _limit(target: Target, top: Maximum) -> str | None:
+    names = causes.limiting_model(target, top.x)
+    if names is None:
+        return None
+    return f" There the {names[0]} becomes a {names[1]}, which fits as well: use that model."
+
+
+def _rivals(target: Target, found: Maxima) -> str:
+    """How often the maximum was reached, and what else was."""
+    words = ""
+    if found.tried > 1 and not target.single_peaked:
+        words += f" {found.reached} of {found.tried} searches ended here, and none higher."
+    if found.twins and found.top.status == "ok":
+        words += f" A separate maximum is just as high: {_twin(target, found.top, found.twins[0])}."
+    elif found.rivals:
+        gap = float(f"{found.top.value - found.rivals[0].value:.3g}")
+        words += f" The next maximum is {gap:,g} lower, in logarithms."
+    return words + SPIKES if found.spikes else words
+
+
+def _twin(target: Target, top: Maximum, twin: Maximum) -> str:
+    layout = target.problem.layout
+    own, other = target.problem.expand(np.array([top.x, twin.x]))
+    differing = np.flatnonzero(~np.isclose(own, other, rtol=DIFFERENT, atol=0) & ~layout.derived)
+    return causes.listed([f"{layout.labels[i]} = {other[i]:.4g}" for i in differing])

@@ -1,33 +1,33 @@
-"""What an estimator is given: a density, the points to start from, and its maxima."""
+"""What an estimator is given: a density, and the maxima that have been found of it."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from pointpost.common.arrays import Array, Parameters
-from pointpost.core import obstacles, simulation
+from pointpost.core import obstacles
 from pointpost.core.fit import Fit, Verdict, no_fit
 from pointpost.core.points import several
 from pointpost.core.problem import Problem
 from pointpost.engine import pymc_bridge
 from pointpost.engine.compile.density import Density
 from pointpost.engine.compile.space import Space
-from pointpost.engine.optimise.search import Mode, Start, search
+from pointpost.engine.optimise.search import TIE, Landscape, Maxima, Search, Start
 from pointpost.estimators import Aim
-from pointpost.tables.rows import Rows
+from pointpost.estimators.shared import searching, spikes
 
 PILOT_ROWS = 3_000  # enough to find the right maximum
-FINALISTS = 3  # of a pilot's maxima, taken on to all the rows
-RESTARTS = 6
+PILOT_SAVING = 4  # a table with fewer times as many rows is searched whole
 
 
 @dataclass(frozen=True)
 class Effort:
     """What is worth doing for one data set, and not for each of a study's hundreds."""
 
+    wide: bool = True  # whether rival maxima are looked for, even if the first search ends well
     find_map: bool = True  # whether `pm.find_MAP` makes the MAP's first search
     history: bool = True  # whether a search's steps are kept
     restart_share: float = 1.0  # of the lesson's restarts
@@ -35,7 +35,15 @@ class Effort:
 
 
 THOROUGH = Effort()
-BRIEF = Effort(find_map=False, history=False, restart_share=1 / 3, all_cores=False)
+BRIEF = Effort(wide=False, find_map=False, history=False, restart_share=1 / 3, all_cores=False)
+
+
+@dataclass(frozen=True)
+class Lead:
+    """Another estimator's point, in the problem's layout."""
+
+    estimator: str
+    point: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +55,7 @@ class Target:
     prior: bool
     jacobian: bool = False
     nearby: "Target | None" = None  # its maxima are good starts
+    leads: list[Lead] = field(default_factory=list)  # higher than a reference got alone
 
     @property
     def name(self) -> str:
@@ -55,9 +64,15 @@ class Target:
     @cached_property
     def obstacle(self) -> Verdict | None:
         """Why the PyMC estimators cannot use this density, if they cannot."""
-        return (
-            obstacles.to_posterior(self.problem) if self.prior else obstacles.to_mle(self.problem)
-        )
+        if self.prior:
+            return obstacles.to_posterior(self.problem)
+        return obstacles.to_mle(self.problem)
+
+    def decline(self, verdict: Verdict, method: str) -> Fit:
+        """A fit with no numbers."""
+        return no_fit(self.problem.layout, verdict, method)
+
+    # The density.
 
     @cached_property
     def density(self) -> Density:
@@ -65,40 +80,11 @@ class Target:
 
     @cached_property
     def space(self) -> Space:
-        space = self.problem.working_model[0].space
-        return space if self.prior or not space.l1_kinks else replace(space, l1_kinks={})
-
-    @cached_property
-    def maxima(self) -> Mode:
-        if self.jacobian and self.nearby and not self.space.edges:
-            return self.nearby.maxima
-        problem, starts = self.problem, []
-        near = self.nearby if self.jacobian else self.pilot
-        if near is not None:
-            finalists = [near.maxima.top, *near.maxima.others][:FINALISTS]
-            starts = [Start(s.x, s.factor) for s in finalists if s.status == "ok"]
-        starts = starts or [Start(x) for x in self.starts]
-        if self.prior and not self.jacobian and self.effort.find_map:
-            if self.stock_find_map is not None:
-                starts.insert(0, Start(self.stock_find_map))
-        if problem.is_mixture and not problem.components:
-            if problem.pivot is not None:
-                starts.insert(0, Start(problem.unconstrained(problem.pivot[None])[0]))
-            elif not self.prior and self.nearby:
-                starts.insert(0, Start(self.nearby.maxima.top.x))
-        funnel = (
-            problem.template.bound.graph.upper_level if self.prior and not self.jacobian else []
-        )
-        return search(
-            self.density,
-            self.space,
-            starts,
-            self.single_peaked,
-            problem.is_mixture,
-            self.symmetric,
-            funnel,
-            creeping=not problem.layout.identified and len(problem) > 50_000,
-        )
+        bound = self.problem.working_model[0]
+        kinks = bound.space.l1_kinks if self.prior else {}
+        if bound.compiler.checked and kinks is bound.space.l1_kinks:
+            return bound.space
+        return replace(bound.space, l1_kinks=kinks, conditions=bound.conditions(self.prior))
 
     @cached_property
     def single_peaked(self) -> bool:
@@ -107,7 +93,74 @@ class Target:
     @property
     def symmetric(self) -> bool:
         """Whether renumbering components or units gives copies of every maximum."""
-        return self.problem.is_mixture or not self.problem.layout.identified
+        return bool(self.problem.components) or not self.problem.layout.identified
+
+    @cached_property
+    def landscape(self) -> Landscape:
+        if self.single_peaked:
+            return Landscape(self.density, self.space)
+        is_spike = partial(spikes.is_spike, self.problem, self.prior)
+        cost = self.problem.gradient_cost
+        return Landscape(self.density, self.space, cost, self.symmetric, is_spike)
+
+    # Its maxima.
+
+    @cached_property
+    def search(self) -> Search:
+        """First this target's own. Other estimators' points may be added to it later."""
+        if self.jacobian and self.nearby and not self.space.edges:
+            return self.nearby.search
+        return searching.alone(self)
+
+    @property
+    def is_searched(self) -> bool:
+        return "search" in vars(self)
+
+    @property
+    def has_own_search(self) -> bool:
+        shared = self.nearby is not None and self.nearby.is_searched and not self.space.edges
+        return self.is_searched and not shared
+
+    @property
+    def maxima(self) -> Maxima:
+        """Of twins, a study takes the one that lies nearest its truth."""
+        found, pivot = self.search.result(), self.problem.pivot
+        if pivot is None or not found.twins or found.top.status != "ok":
+            return found
+        x = self.problem.unconstrained(pivot[None])[0]
+        nearest = min([found.top, *found.twins], key=lambda m: np.linalg.norm(m.x - x))
+        others = [m for m in [found.top, *found.others] if m is not nearest]
+        return replace(found, top=nearest, others=others)
+
+    def follow(self, estimator: str, points: Array) -> None:
+        """Search on from the best of another estimator's `points` (m, layout.size)."""
+        points = self.problem.unconstrained(points)
+        values, top = np.nan_to_num(self.density.many(points)[0], nan=-np.inf), self.maxima.top
+        is_higher = values.max() > top.value + TIE
+        if is_higher or (self.effort.wide and top.cause != "collapse" and values.max() > -np.inf):
+            self.search.finish_from(Start(points[values.argmax()], led_by=estimator))
+
+    @property
+    def can_compare(self) -> bool:
+        """Whether `heights` mean anything here. A user's formula may be of another density."""
+        if self.single_peaked:
+            return False
+        return self.is_searched or self.problem.lesson.columns is not None
+
+    def heights(self, modes: list[Fit]) -> Array:
+        """This density at each of their points. Nothing is compiled for it."""
+        heights = np.array([fit.log_likelihood for fit in modes], dtype=float)
+        if self.prior:
+            points = self.problem.unconstrained(np.array([fit.estimate for fit in modes]))
+            heights += [self.problem.working_model[0].log_prior(x) for x in points]
+        return heights
+
+    @cached_property
+    def stock_find_map(self) -> Array | None:
+        """Where `pm.find_MAP` ends, from the model's initial point. None if it fails."""
+        return pymc_bridge.find_map(self.density, self.space.initial_point)
+
+    # Starts.
 
     @cached_property
     def lesson_starts(self) -> list[Parameters]:
@@ -118,48 +171,22 @@ class Target:
         rows = problem.compressed
         rows = rows.take(np.lexsort((rows.y, *rows.x.T)))  # their order must not matter
         count = max(2, round(lesson.restarts * self.effort.restart_share))
-        return list(
-            islice(problem.template.call(lesson.starts, rows, problem.rng("starts")), count)
-        )
+        starts = problem.template.call(lesson.starts, rows, problem.rng("starts"))
+        return list(islice(starts, count))
 
     @cached_property
     def starts(self) -> list[Array]:
-        if self.lesson_starts:
-            return [self.unconstrained(start) for start in self.lesson_starts]
-        start, rng, bound = self.space.start, self.problem.rng("starts"), self.problem.bound
-        starts = [start]
-        if (
-            self.single_peaked
-            or len(start) > 200
-            or (self.effort is BRIEF and not self.problem.is_mixture)
-        ):
-            return starts
-        for i in range(1, RESTARTS):
-            x = start + rng.uniform(-1, 1, len(start))
-            if i % 2 and not simulation.why_no_prior_draws(bound):
-                drawn = self.unconstrained(simulation.draw_prior(bound, rng))
-                x = np.where(np.isfinite(drawn), drawn, x)
-            starts.append(x)
-        return starts
+        """The same, unconstrained. Without any, PyMC's initial point."""
+        return [self.unconstrained(start) for start in self.lesson_starts] or [self.space.start]
 
     @cached_property
     def pilot(self) -> "Target | None":
         """The same on a sample of a large table, which is cheaper and has nearly its maxima."""
-        problem = self.problem
-        if not isinstance(problem.design, Rows):
+        wanted = max(PILOT_ROWS, 10 * self.problem.layout.size)
+        sample = self.problem.sample(wanted, unless_under=PILOT_SAVING * wanted)
+        if sample is None:
             return None
-        rows, wanted = problem.compressed, max(PILOT_ROWS, 10 * problem.layout.size)
-        if len(rows) < 4 * wanted:
-            return None
-        sample = rows.take(np.sort(problem.rng("pilot").choice(len(rows), wanted, replace=False)))
-        sample = replace(sample, weight=sample.counts * rows.n / sample.n)
-        brief = replace(self.effort, find_map=False)
-        return Target(replace(problem, design=sample, simulated=None), brief, self.prior)
-
-    @cached_property
-    def stock_find_map(self) -> Array | None:
-        """Where `pm.find_MAP` ends, from the model's initial point. None if it fails."""
-        return pymc_bridge.find_map(self.density, self.space.initial_point)
+        return Target(sample, replace(self.effort, find_map=False), self.prior)
 
     def unconstrained(self, point: Parameters) -> Array:
         return np.asarray(self.problem.working_model[0].inside(several(point))[0])
@@ -169,15 +196,11 @@ class Target:
         defaults = self.lesson_starts[0] if self.lesson_starts and self.symmetric else None
         return self.problem.read("start", point, defaults)
 
-    def decline(self, verdict: Verdict, method: str) -> Fit:
-        """A fit with no numbers."""
-        return no_fit(self.problem.layout, verdict, method)
-
 
 def targets_of(problem: Problem, effort: Effort) -> dict[Aim, Target]:
     mode = Target(problem, effort, prior=True)
     return {
-        "mle": Target(problem, effort, prior=False, nearby=mode),
+        "mle": Target(problem, effort, prior=False),
         "map": mode,
         "posterior": Target(problem, effort, prior=True, jacobian=True, nearby=mode),
     }

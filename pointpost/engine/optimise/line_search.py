@@ -1,0 +1,77 @@
+"""A point that moves only uphill: line searches, and BFGS steps."""
+
+import math
+from collections.abc import Callable
+
+from pointpost.common.arrays import Array
+from pointpost.engine.optimise.objective import Objective, Trail
+
+type MaxStep = Callable[[Array, Array], float]  # of (x, step): the share of it that is allowed
+
+ARMIJO = 1e-4  # a step must gain this share of what its slope promised
+STILL_STEEP = 0.2  # with this share of the slope left at its end, a step is doubled
+LONGEST, SHORTEST = 100, 1e-12  # multiples of the step that was proposed
+NEAR_TOP = 0.01  # so near, values are too alike to judge a step, and one may lose this much
+ARRIVED = 1e-9  # the squared length of a BFGS step, in standard errors
+SURPRISE = 1e4  # a curvature this far from the expected one calls for a new Hessian
+
+
+class Position:
+    """The current point of a search, with its value and gradient."""
+
+    def __init__(self, f: Objective, x: Array, max_step: MaxStep | None = None) -> None:
+        self.f, self.max_step = f, max_step
+        self.x, (self.value, self.gradient) = x, f(x)
+        self.trail: Trail = [(self.value, x)]
+        self.blocked = False  # whether the last step went as far as `max_step` allows
+
+    def allows(self, step: Array) -> bool:
+        return self.max_step is None or self.max_step(self.x, step) > 1
+
+    def take(self, step: Array) -> None:
+        """A whole Newton step near the top."""
+        value, gradient = self.f(x := self.x + step)
+        if value > self.value - NEAR_TOP:
+            self._move(x, value, gradient)
+
+    def line_search(self, step: Array) -> bool:
+        """Go along `step`: less far if that loses height, further while that gains much."""
+        most = self.max_step(self.x, step) if self.max_step else math.inf
+        share, shrink, promise = min(1.0, most), 0.5, float(self.gradient @ step)
+        value, gradient = self.f(x := self.x + share * step)
+        while not value >= self.value + ARMIJO * share * promise and share > 0:
+            if shrink < SHORTEST:
+                return False
+            share, shrink = share * shrink, shrink * 0.4  # ever faster, to cross many scales
+            value, gradient = self.f(x := self.x + share * step)
+        while (
+            1 <= share < min(most, LONGEST) / 2 and gradient @ step > STILL_STEEP * promise / share
+        ):
+            further = self.x + 2 * share * step
+            trial = self.f(further)
+            if not trial[0] > value + SHORTEST:
+                break
+            share, x, (value, gradient) = 2 * share, further, trial
+        self.blocked = share == most
+        self._move(x, value, gradient)
+        return not self.blocked
+
+    def bfgs_steps(self, factor: Array, count: int) -> Array:
+        """They cost one gradient each, where a Hessian costs many. Returns the updated factor."""
+        for _ in range(count):
+            before, x = self.gradient @ factor, self.x
+            step = factor @ before
+            if before @ before < ARRIVED or not self.line_search(step):
+                break
+            moved = before * ((self.x - x) @ step / (step @ step))  # s and y of the textbooks, in z
+            turned = before - self.gradient @ factor
+            curvature, square = moved @ turned, moved @ moved
+            if not square / SURPRISE < curvature < SURPRISE * square:
+                break
+            update = moved / math.sqrt(square * curvature) - turned / curvature
+            factor = factor + (self.x - x)[:, None] * update
+        return factor
+
+    def _move(self, x: Array, value: float, gradient: Array) -> None:
+        self.x, self.value, self.gradient = x, value, gradient
+        self.trail.append((value, x))

@@ -1,0 +1,111 @@
+"""Importance sampling: draw x from a proposal q, and give it the weight p(x) / q(x).
+
+The proposal has a part at each mode. Each part is mostly that mode's Gaussian, and otherwise a
+Student-t of the same shape, whose long tails keep any one weight from dominating.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln, logsumexp, softmax
+
+from pointpost.common.arrays import Array
+from pointpost.engine.diagnostics import K_HAT, pareto_smooth
+from pointpost.estimators.shared.gaussian import Gaussian, Modes
+from pointpost.estimators.shared.targets import Target
+
+NU = 4.0  # the Student-t's degrees of freedom
+HEAVY = (0.2, 0.6)  # its share of the draws: at first, and once the Gaussian has proved poor
+EFFICIENT = 0.3  # with a smaller effective share of the draws, the proposal is fitted again
+REFITS = 4
+FEWEST_TO_FIT = 10  # effective draws for each coordinate: weights are flattened to have so many
+
+
+@dataclass(frozen=True)
+class Proposal:
+    parts: list[Gaussian]
+    shares: Array
+    heavy: float = HEAVY[0]
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        z = rng.standard_normal((count, len(self.parts[0].centre)))
+        in_tail = rng.random(count) < self.heavy
+        z[in_tail] /= np.sqrt(rng.chisquare(NU, (in_tail.sum(), 1)) / NU)
+        chosen = rng.choice(len(self.parts), count, p=self.shares)
+        for k, part in enumerate(self.parts):
+            z[chosen == k] = part.at(z[chosen == k])
+        return z
+
+    def log_parts(self, x: Array) -> Array:
+        """log share[k] q[k](x), as (parts, draws)."""
+        d, found = x.shape[1], []
+        student = gammaln((NU + d) / 2) - gammaln(NU / 2) - d / 2 * np.log(NU * np.pi)
+        for part, share in zip(self.parts, self.shares, strict=True):
+            square = (part.whitened(x) ** 2).sum(axis=1)
+            light = np.log1p(-self.heavy) - square / 2 - d / 2 * np.log(2 * np.pi)
+            heavy = np.log(self.heavy) + student - (NU + d) / 2 * np.log1p(square / NU)
+            found.append(np.log(share) + np.logaddexp(light, heavy) - part.log_volume)
+        return np.array(found)
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """Unconstrained draws (count, size), and their Pareto-smoothed weights, which sum to 1."""
+
+    x: Array
+    weights: Array
+    k_hat: float
+
+    @property
+    def ess(self) -> float:
+        return float(1 / (self.weights @ self.weights))
+
+    def resampled(self, rng: np.random.Generator) -> Array:
+        """As many draws without weights. Systematic resampling adds the least noise."""
+        count = len(self.x)
+        chosen = np.searchsorted(np.cumsum(self.weights), (np.arange(count) + rng.random()) / count)
+        return np.asarray(self.x[rng.permutation(np.minimum(chosen, count - 1))])
+
+
+def proposal_at(modes: Modes) -> Proposal:
+    """A light mode gets more draws than its share, so that its share is well measured."""
+    roots = np.sqrt(modes.shares)
+    return Proposal(modes.weighty, roots / roots.sum())
+
+
+def log_weights(target: Target, x: Array, log_q: Array, centre: Array) -> Array:
+    """An angle's density repeats with every turn, so only the turn around `centre` counts."""
+    log_p = np.nan_to_num(target.density.many(x)[0], nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
+    log_p[(np.abs(x - centre)[:, target.space.circular] > np.pi).any(axis=1)] = -np.inf
+    return np.asarray(log_p - log_q)
+
+
+def weighted_draws(target: Target, modes: Modes, count: int, rng: np.random.Generator) -> Weighted:
+    """While the weights are uneven, the proposal is moved to the weighted draws' own moments."""
+    proposal, rounds = proposal_at(modes), []
+    for _ in range(1 + REFITS):
+        x = proposal.draw(count, rng)
+        parts = proposal.log_parts(x)
+        raw = log_weights(target, x, logsumexp(parts, axis=0), modes.main.centre)
+        rounds.append(latest := Weighted(x, *pareto_smooth(raw)))
+        if (latest.k_hat <= K_HAT and latest.ess > EFFICIENT * count) or not np.isfinite(raw).any():
+            break
+        belonging = parts - logsumexp(parts, axis=0)
+        refitted = [
+            _refitted(p, x, raw + b) for p, b in zip(proposal.parts, belonging, strict=True)
+        ]
+        proposal = Proposal(refitted, proposal.shares, HEAVY[1])
+    return max(rounds, key=lambda each: (each.k_hat <= K_HAT, each.ess))
+
+
+def _refitted(part: Gaussian, x: Array, raw: Array) -> Gaussian:
+    """A few draws cannot give a covariance, so their weights are flattened, and trusted less."""
+    size, weights = x.shape[1], softmax(raw)
+    wanted = min(FEWEST_TO_FIT * (size + 1), np.isfinite(raw).sum() / 4)
+    while 1 / (weights @ weights) < wanted:
+        weights = softmax(raw := raw / 2)
+    z = part.whitened(x)
+    mean = weights @ z
+    trust = 1 / (1 + size * (weights @ weights))
+    covariance = trust * ((z - mean).T * weights) @ (z - mean) + (1 - trust) * np.eye(size)
+    return Gaussian(part.at(trust * mean), part.factor @ np.linalg.cholesky(covariance))
