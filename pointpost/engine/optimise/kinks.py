@@ -32,6 +32,8 @@ def maximum_at_kink(f: Objective, x: Array, basis: Array) -> Maximum | None:
         factor = wide_factor(f, x, factor)
         x = bfgs(f, x, factor)
         factor = wide_factor(f, x, factor)
+        if (leaps := _leaps(f, x, factor)).any():
+            return Maximum("jump", x, f(x)[0], given(factor, np.eye(len(x))[leaps]), leaps * 1.0)
         shortest, jump = shortest_subgradient(f, x, factor)
         if length(shortest) < STATIONARY:
             break
@@ -40,10 +42,6 @@ def maximum_at_kink(f: Objective, x: Array, basis: Array) -> Maximum | None:
         return None
 
     value = f(x)[0]
-    nudges = np.diag(RADIUS * np.linalg.norm(factor, axis=1))
-    falls = value - np.minimum(f.many(x + nudges)[0], f.many(x - nudges)[0])
-    if (leaps := falls > JUMP).any():
-        return Maximum("jump", x, value, given(factor, np.eye(len(x))[leaps]), leaps * 1.0)
     flat = _flat_top(f, x, value, factor)
     if flat is not None and _has_kink_near(f, x + flat, factor):
         return Maximum("ridge", x, value, factor, direction=flat)
@@ -101,6 +99,13 @@ def shortest_subgradient(f: Objective, x: Array, factor: Array) -> tuple[Array, 
         shortest = columns @ weights / weights.sum()
     around = f.many(x + RADIUS * np.concatenate([factor.T, -factor.T]))[1] @ factor
     return shortest, float(np.ptp(around, axis=0).max())
+
+
+def _leaps(f: Objective, x: Array, factor: Array) -> Array:
+    """The coordinates in which the least move makes the value drop."""
+    nudges = np.diag(RADIUS * np.linalg.norm(factor, axis=1))
+    lowest = np.minimum(f.many(x + nudges)[0], f.many(x - nudges)[0])
+    return np.asarray(np.isfinite(lowest) & (lowest < f(x)[0] - JUMP))
 
 
 def _flat_top(f: Objective, x: Array, value: float, factor: Array) -> Array | None:
