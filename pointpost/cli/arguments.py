@@ -73,10 +73,12 @@ def _course(command: ArgumentParser) -> None:
 
 def _job(command: ArgumentParser) -> None:
     add = command.add_argument
-    add("model", help="a lesson (see `pointpost list`), or file.py:name")
+    add("model", help="a lesson (see `pointpost list`), file.py:name, or a formula: 'y ~ x'")
     _pairs(command, "--set", "KEY=VALUE", "a setting of the lesson")
     _pairs(command, "--potential", "NAME=ROLE", "declare a Potential as prior or likelihood")
-    add("--estimators", type=names, metavar="A,B", help="default: all but advi and importance")
+    add("--family", help="of a formula's response, such as poisson (default: gaussian)")
+    add("--latent", type=names, metavar="A,B", help="variables to integrate out; '' for none")
+    add("--estimators", type=names, metavar="A,B", help="default: those that apply")
     _pairs(command, "--option", "ESTIMATOR.KEY=VALUE", "such as nuts.draws=4000")
     add("--seed", type=value, default=0, help="default: 0")
 
@@ -106,6 +108,7 @@ def _finding(command: ArgumentParser) -> None:
 def _study(command: ArgumentParser) -> None:
     add = command.add_argument
     add("--replicates", type=value, metavar="R", help="data sets to fit")
+    add("--by", metavar="COLUMN", help="sizes count this column's groups")
     add("--jobs", type=value, metavar="J", help="processes (default: all cores)")
     add("--scheduler", metavar="ADDRESS", help="run on a Dask cluster")
 

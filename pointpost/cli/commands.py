@@ -50,6 +50,7 @@ def converge(options: Namespace) -> None:
         options.posterior_replicates,
         dict(options.threshold),
         options.parameters,
+        options.by,
     )
     _study(options, plan)
 
@@ -57,7 +58,7 @@ def converge(options: Namespace) -> None:
 def calibrate(options: Namespace) -> None:
     base = _base(options)
     chosen = inputs.estimators(options, base)
-    _study(options, CalibratePlan.of(base, chosen, options.n, options.replicates))
+    _study(options, CalibratePlan.of(base, chosen, options.n, options.replicates, options.by))
 
 
 def report(options: Namespace) -> None:
@@ -84,7 +85,7 @@ def course(options: Namespace) -> None:
 def _base(options: Namespace) -> Problem:
     with redirect_stdout(sys.stderr):
         lesson, reading = inputs.lesson(options), inputs.reading(options)
-        return problems.prepare(lesson, potentials=None, reading=reading, **inputs.data(options))
+        return problems.prepare(lesson, declared={}, reading=reading, **inputs.data(options))
 
 
 def _study(options: Namespace, plan: ConvergePlan | CalibratePlan) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pointpost.common.errors import InputError, unknown
+from pointpost.core.formulas import is_bambi
 from pointpost.core.problem import Problem
 from pointpost.estimators import estimator
 from pointpost.studies import problems, runs
@@ -20,6 +21,8 @@ def lesson(options: Namespace) -> Any:
     settings = dict(options.set)
     if options.potential:
         settings["potentials"] = dict(options.potential)
+    given = {"family": options.family, "latent": options.latent}
+    settings |= {name: value for name, value in given.items() if value is not None}
     if options.model.endswith(".py"):
         raise InputError(f"Name the model within the file too, as in {options.model}:model.")
     file, _, name = options.model.rpartition(":")
@@ -43,7 +46,7 @@ def estimators(options: Namespace, problem: Problem) -> runs.Chosen:
     if not options.option:
         return listed
     only_draws = options.command == "calibrate" and listed is None
-    chosen = runs.choose(listed, problem)
+    chosen = runs.choose(listed, problem, in_study=options.command != "compare")
     given: dict[str, dict[str, Any]] = {
         name: {} for name in chosen if chosen[name].draws or not only_draws
     }
@@ -74,7 +77,8 @@ def _defined_in(file: str, name: str) -> Any:
     usable = [
         key
         for key, value in defined.items()
-        if not key.startswith("__") and (callable(value) or hasattr(value, "free_RVs"))
+        if not key.startswith("__")
+        and (callable(value) or hasattr(value, "free_RVs") or is_bambi(value))
     ]
     if name not in defined:
         raise unknown(f"model or function in {file} named", name, usable)

@@ -6,7 +6,11 @@ CELLS = 100_000_000  # rows times columns: 800 MB of numbers
 CLASSES = 100
 COMPONENTS = 20
 PARAMETERS = 500_000  # entries in the table of one fit
-GRADIENT_PARAMETERS = 2_500  # the PyMC estimators decompose a matrix of this order
+GRADIENT_PARAMETERS = (
+    2_500  # a matrix of this order is decomposed. Independent effects are not in it.
+)
+SUMMED_VALUES = 5_000  # of a discrete latent variable
+EFFECT_CELLS = 20_000_000  # continuous latent entries, times those that depend on one another
 UNIDENTIFIED_CELLS = 150_000  # rows times weights of a network that NUTS samples by default
 REPLICATES = 100_000
 SIZES = 100

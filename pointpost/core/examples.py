@@ -33,13 +33,15 @@ def template(
         schema = replace(schema, response=response)
     if "class" in named:
         schema = replace(schema, classes=_classes(lesson, named["class"]))
+    if schema.levels:  # its one group column
+        schema = replace(schema, levels={columns[0]: next(iter(schema.levels.values()))})
     return _with_schema(lesson, replace(schema, features=columns, columns=columns))
 
 
 def truth(made: Template) -> Parameters:
     assert made.lesson.example is not None
     values = made.call(made.lesson.example.truth, made.table)
-    variables = made.layout.free.variables
+    variables = made.layout.free.without_latent.variables
     return {v.name: np.resize(np.asarray(values[v.name], float), v.shape) for v in variables}
 
 

@@ -55,6 +55,8 @@ class Fit:
     # Any of: r_hat (largest), ess (smallest bulk), ess_tail, divergences, k_hat, and for
     # find-map, distance (from the verified mode, in standard errors).
     diagnostics: dict[str, float] = field(default_factory=dict)
+    # By label, (2, points): values, and twice the fall of the profile log-likelihood at each.
+    profiles: dict[str, Array] = field(default_factory=dict)
     # From the draws, what `posterior` holds beside the table's parameters. It needs the model.
     more_groups: Callable[[Array], Groups] | None = field(default=None, metadata={"saved": False})
 

@@ -2,13 +2,16 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 import pymc as pm
-from pymc.distributions.transforms import CholeskyCovTransform
+from pymc.distributions.transforms import CholeskyCovPacked, CholeskyCovTransform
 
 from pointpost.common.errors import InputError
 from pointpost.core.layout import Layout, Variable
 from pointpost.core.lesson import Lesson
+from pointpost.core.points import CENTRED
+from pointpost.engine.compile import structure
 from pointpost.engine.compile.bound import BoundModel
 
 DERIVED_ENTRIES = 50  # a larger Deterministic is a fitted value for each row, not a parameter
@@ -21,18 +24,32 @@ def layout_of(
 
     A model of some of the rows shows the same Deterministics as the whole table's, its `like`.
     """
-    model = bound.graph.model
-    derived = [d.name for d in model.deterministics if d.name not in predictions_of(lesson)]
+    graph, model = bound.graph, bound.graph.model
+    derived = [*(rv.name for rv in graph.summed), *graph.deterministics]
+    derived = [name for name in derived if name not in predictions_of(lesson)]
     if like is not None:
         derived = [name for name in derived if name in like.slices]
-    values = bound.natural(bound.space.start[None], [*bound.graph.names, *derived])
+    values = bound.natural(bound.space.start[None], [*graph.names, *derived])
+    hidden = [*(model[name] for name in bound.compiler.latent), *graph.summed]
 
     variables = []
     for name, stack in values.items():
         shape = stack.shape[1:]
-        is_small = 0 < math.prod(shape) <= DERIVED_ENTRIES and shape[:1] != (rows,)
+        behind = structure.parents([*graph.free, *graph.summed], [model[name]])
+        latent = [each for each in behind if model[each] in hidden]
+        most = max(
+            [DERIVED_ENTRIES, *(values[each].size for each in latent if each in graph.names)]
+        )
+        is_small = 0 < math.prod(shape) <= most and shape[:1] != (rows,)
         if name not in derived or name in lesson.order or like is not None or is_small:
-            variables.append(describe(lesson, model, name, shape))
+            variables.append(
+                replace(
+                    describe(lesson, model, name, shape),
+                    latent=bool(latent),
+                    derived=name in derived,
+                )
+            )
+    variables = [replace(v, auxiliary=_is_auxiliary(v, variables, model)) for v in variables]
     place = {name: i for i, name in enumerate(lesson.order)}
     layout = Layout(tuple(sorted(variables, key=lambda v: place.get(v.name, len(place)))))
 
@@ -72,8 +89,31 @@ def describe(lesson: Lesson, model: pm.Model, name: str, shape: tuple[int, ...])
         tuple(dims),
         tuple(coords),
         derived=model[name] in model.deterministics,
-        symmetric=getattr(transform, "symmetric", isinstance(transform, CholeskyCovTransform)),
+        symmetric=getattr(transform, "symmetric", isinstance(transform, CholeskyCovTransform))
+        or (name.endswith("_corr") and _is_packed(model, name.removesuffix("_corr"))),
         simplex=getattr(transform, "name", "") == "simplex",
         identified=name not in lesson.unidentified,
         circular=getattr(transform, "name", "") == "circular",
+    )
+
+
+def _is_packed(model: pm.Model, name: str) -> bool:
+    """Whether it is the Cholesky factor of an `LKJCholeskyCov`, as one vector."""
+    transform = model.rvs_to_transforms.get(model.named_vars.get(name))
+    return isinstance(transform, CholeskyCovPacked)
+
+
+def _is_auxiliary(variable: Variable, all_variables: list[Variable], model: pm.Model) -> bool:
+    """A packed factor beside its spreads, or standardised effects beside the effects themselves."""
+    if _is_packed(model, variable.name):
+        return any(other.name == f"{variable.name}_stds" for other in all_variables)
+    if variable.name.endswith(CENTRED):
+        return variable.name.removesuffix(CENTRED) in model.named_vars
+    if variable.derived or not variable.latent:
+        return False
+    return any(
+        other.derived
+        and len(other.distinct) == len(variable.distinct)
+        and variable.name in structure.parents(model.free_RVs, [model[other.name]])
+        for other in all_variables
     )

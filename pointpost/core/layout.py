@@ -25,6 +25,8 @@ class Variable:
     simplex: bool = False  # sums to one along its last axis
     identified: bool = True  # False where many values give the same predictions
     circular: bool = False  # an angle, in radians
+    latent: bool = False  # integrated out by the marginal estimators, or computed from one that is
+    auxiliary: bool = False  # a packed or standardised form of others that are easier to read
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -68,9 +70,24 @@ class Layout:
         return Layout(tuple(v for v in self.variables if not v.derived))
 
     @cached_property
+    def without_latent(self) -> "Layout":
+        return Layout(tuple(v for v in self.variables if not v.latent))
+
+    @cached_property
     def judged(self) -> Array:
         """Positions of the entries that fits are compared by: identified, and not mirrored."""
         return np.flatnonzero(np.concatenate([v.distinct & v.identified for v in self.variables]))
+
+    @cached_property
+    def latent(self) -> Array:
+        """A mask."""
+        return np.concatenate([np.full(len(v.distinct), v.latent) for v in self.variables])
+
+    @cached_property
+    def population(self) -> Array:
+        """Those of `judged` that are parameters of the whole population, in their readable form."""
+        masks = [np.full(len(v.distinct), not (v.latent or v.auxiliary)) for v in self.variables]
+        return np.asarray(self.judged[np.concatenate(masks)[self.judged]])
 
     @cached_property
     def derived(self) -> Array:

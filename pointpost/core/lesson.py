@@ -56,12 +56,15 @@ class Lesson:
     default_priors: Hook | None = None  # the values of unset settings, from the data's scale
     compress: Hook | None = None  # fewer, weighted rows with exactly the same likelihood
     example: Example | None = None
+    reads: tuple[str, ...] = ()  # the only columns of a DataFrame that matter, if they are known
+    one_design: bool = False  # whether some of its rows keep the whole table's centring and priors
 
     # The model's variables.
     potentials: Mapping[str, str] = field(default_factory=dict)  # "prior" or "likelihood"
     predict: str | None = None  # a Deterministic with an entry for each row
     evidence: str | None = None  # another: a new row's log density, if it says which draws fit
     exchangeable: tuple[str, ...] = ()  # first axes run over components; the first orders them
+    latent: tuple[str, ...] | None = None  # to integrate out; by default found from the model
     unidentified: tuple[str, ...] = ()  # many of their values give the same predictions
     order: tuple[str, ...] = ()  # these lead the table
     inverses: Mapping[str, tuple[str, Hook]] = field(default_factory=dict)  # derived to free
@@ -128,7 +131,7 @@ class Lesson:
 
 
 # What `pp.lesson` takes for a user's lesson, beside the settings of its function.
-DECLARATIONS = ("potentials", "predict", "exchangeable", "mle", "map", "posterior")
+DECLARATIONS = ("potentials", "predict", "exchangeable", "latent", "mle", "map", "posterior")
 
 
 def call(hook: Any, settings: Mapping[str, Any], *arguments: Any) -> Any:

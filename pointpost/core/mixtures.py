@@ -19,6 +19,7 @@ from pointpost.engine.compile import structure
 from pointpost.engine.compile.bound import BoundModel
 from pointpost.engine.compile.graph import ModelGraph
 from pointpost.engine.compile.interpreter import Program
+from pointpost.engine.compile.terms import Summed
 
 
 def components_of(lesson: Lesson, bound: BoundModel, layout: Layout) -> Components | None:
@@ -33,7 +34,18 @@ def components_of(lesson: Lesson, bound: BoundModel, layout: Layout) -> Componen
         found = _of_mixture(mixture, positions, bound, layout)
         if found is not None and _is_symmetric(found, bound, layout, prior=True):
             return found
+    for summed in classes_in(bound.graph):
+        names = [n for n in bound.graph.names if positions[n].shape[:1] == (len(summed.values),)]
+        names.sort(key=lambda name: bound.space.kinds[name] != "real")  # a place orders them
+        found = _by_first_axis(names, positions, layout) if names else None
+        if found is not None and _is_symmetric(found, bound, layout, prior=True):
+            return found
     return None
+
+
+def classes_in(graph: ModelGraph) -> list[Summed]:
+    """The hidden classes, one for each row, that make a model a mixture."""
+    return [summed for summed in graph.terms.summed if summed.by_row and summed.rv.ndim]
 
 
 def mixtures_in(model: pm.Model) -> list[Node]:
@@ -48,8 +60,7 @@ def log_joint(bound: BoundModel, x: Array) -> tuple[Array, int] | None:
     found = _log_joint_program(bound.graph)
     if found is None:
         return None
-    point = [value[0] for value in bound.natural(x[None], bound.graph.names).values()]
-    joint, observed = found(*bound.data, *point)
+    joint, observed = found(*bound.data, *bound.space.split(x))
     joint = joint.reshape(-1, joint.shape[-1]).T
     return joint, observed.size // joint.shape[1]
 
@@ -58,16 +69,26 @@ def log_joint(bound: BoundModel, x: Array) -> tuple[Array, int] | None:
 def _log_joint_program(graph: ModelGraph) -> Program | None:
     for mixture in mixtures_in(graph.model):
         (_, weights, *parts), observed = mixture.owner.inputs, graph.model.rvs_to_values[mixture]
-        settings = [part.owner.op.dist_params(part.owner) for part in parts]
-        if not mixture.dtype.startswith("float") or max(map(len, settings)) < 2:
+        if not any(map(_has_place_and_spread, parts)):
             continue
         if len(parts) == 1:  # the components run along its last axis before a row's own
             each = pm.logp(parts[0], pt.expand_dims(observed, -1 - parts[0].owner.op.ndim_supp))
         else:
             each = pt.stack([pm.logp(part, observed) for part in parts], axis=-1)
-        inputs, nodes = graph.of_free_variables([pt.log(weights) + each, observed])
-        return graph.program(nodes, *inputs)
+        nodes = graph.model.replace_rvs_by_values([pt.log(weights) + each])
+        return graph.program([*nodes, observed], *graph.terms.values)
+    observed_RVs = graph.model.observed_RVs
+    if len(graph.summed) == len(observed_RVs) == len(classes_in(graph)) == 1:
+        [rv], [summed] = observed_RVs, classes_in(graph)
+        if _has_place_and_spread(rv):
+            nodes = [pt.moveaxis(summed.log_joint, 0, -1), graph.model.rvs_to_values[rv]]
+            return graph.program(nodes, *graph.terms.values)
     return None
+
+
+def _has_place_and_spread(rv: Node) -> bool:
+    settings = rv.owner.op.dist_params(rv.owner) if hasattr(rv.owner.op, "dist_params") else ()
+    return rv.dtype.startswith("float") and len(settings) > 1
 
 
 def _declared(
@@ -100,14 +121,14 @@ def _of_mixture(
     mixture: Node, positions: dict[str, Array], bound: BoundModel, layout: Layout
 ) -> Components | None:
     """A guess: the variables with an entry for each component, or with a component of their own."""
-    model, (_, weights, *parts) = bound.graph.model, mixture.owner.inputs
+    _, weights, *parts = mixture.owner.inputs
     inputs, nodes = bound.graph.of_free_variables([weights])
     point = bound.natural(bound.space.start[None], bound.graph.names)
     [shares] = bound.graph.program(nodes, *inputs)(*bound.data, *(v[0] for v in point.values()))
     count = shares.shape[-1]
 
     by_part = [
-        [name for node in part.owner.inputs for name in structure.parents(model, [node])]
+        [name for node in part.owner.inputs for name in structure.parents(bound.graph.free, [node])]
         for part in parts
     ]
     own = [[name for name in names if sum(name in o for o in by_part) == 1] for names in by_part]
@@ -117,7 +138,10 @@ def _of_mixture(
         if len(set(map(len, rows))) > 1:
             return None
         columns.append(np.array(rows))
-    listed = [*(name for names in by_part for name in names), *structure.parents(model, [weights])]
+    listed = [
+        *(name for names in by_part for name in names),
+        *structure.parents(bound.graph.free, [weights]),
+    ]
     for name in dict.fromkeys(listed):
         is_own = len(parts) == count and any(name in names for names in own)
         if positions[name].shape[:1] == (count,) and not is_own:

@@ -6,32 +6,53 @@ from pointpost.common import limits
 from pointpost.common.errors import InputError
 from pointpost.common.words import joined
 from pointpost.core.fit import Verdict
+from pointpost.engine.compile import structure
 
 if TYPE_CHECKING:
     from pointpost.core.problem import Problem
 
 
 def to_posterior(problem: "Problem") -> Verdict | None:
-    size = problem.template.bound.space.size
+    """And to the joint mode. Effects that can be integrated out do not count towards the limit."""
+    size = problem.parameter_count
+    if size <= limits.GRADIENT_PARAMETERS:
+        if reason := _no_gradient(problem):
+            return _not_applicable(reason)
+        if problem.latent and problem.why_not_integrated:
+            size = problem.working_model[0].space.size
     if size > limits.GRADIENT_PARAMETERS:
         return _not_applicable(
-            f"The model has {size:,} free parameters, and the PyMC estimators take at most "
-            f"{limits.GRADIENT_PARAMETERS:,}. Use fewer columns, or the reference estimators."
+            f"The model has {size:,} free parameters that depend on one another, and the PyMC "
+            f"estimators take at most {limits.GRADIENT_PARAMETERS:,}. Use fewer columns, or the "
+            "reference estimators."
         )
-    return _not_applicable(_no_gradient(problem))
+    return None
+
+
+def to_marginal(problem: "Problem") -> Verdict | None:
+    if obstacle := to_posterior(problem):
+        return obstacle
+    if problem.latent and problem.why_not_integrated:
+        return _not_applicable(f"The latent {problem.why_not_integrated}.")
+    return None
 
 
 def to_mle(problem: "Problem") -> Verdict | None:
     graph = problem.template.bound.graph
-    if obstacle := to_posterior(problem) or _not_applicable(_undeclared(problem)):
+    if (
+        obstacle := to_posterior(problem)
+        or _not_applicable(_undeclared(problem))
+        or to_marginal(problem)
+    ):
         return obstacle
     if not graph.terms.likelihood:
         return _not_applicable("The model has no observed variable, so it has no likelihood.")
-    if graph.upper_level:
+    priors = [setting for name in problem.latent for setting in graph.model[name].owner.inputs]
+    known = [*problem.latent, *structure.parents(graph.free, priors)]
+    if stranded := [name for name in graph.upper_level if name not in known]:
         return _not_applicable(
-            f"The data depend on {joined(graph.upper_level)} only through other unknowns. In such "
-            "a hierarchy, flat priors would remove the model itself: its MLE would have to "
-            "integrate the latent effects out."
+            f"The data depend on {joined(stranded)} only through other unknowns, so flat priors "
+            "would remove the model itself. Leave latent= out, or name those unknowns in it."
         )
     return None
 
@@ -48,11 +69,12 @@ def insist_on_likelihood(problem: "Problem") -> None:
 
 def _no_gradient(problem: "Problem") -> str | None:
     bound = problem.template.bound
-    discrete = [rv.name for rv in bound.graph.model.free_RVs if not rv.dtype.startswith("float")]
+    discrete = [rv.name for rv in bound.graph.free if not rv.dtype.startswith("float")]
     if discrete:
+        why = bound.compiler.cannot_sum or "latent= leaves it out"
         return (
-            f"The density has no gradient in the discrete {joined(discrete)}. Sum that out of "
-            "the model, for instance with pm.Mixture, or sample with pm.sample."
+            f"The density has no gradient in the discrete {joined(discrete)}, which is not summed "
+            f"out: {why}. Sample with pm.sample."
         )
     if not bound.compiler.differentiable:
         return "An operation in the model has no gradient. Sample with pm.sample."

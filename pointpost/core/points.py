@@ -1,7 +1,7 @@
 """Reading the one form that `truth`, `at` and `start` share: labels mapped to numbers."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,11 @@ from pointpost.common.arrays import Array, Parameters
 from pointpost.common.errors import InputError, real_number
 from pointpost.core.layout import Layout, Variable
 
+if TYPE_CHECKING:
+    from pointpost.engine.compile.bound import BoundModel
+
 type Point = Mapping[str, float] | pd.Series
+CENTRED = "_centred"  # ends the name of an intercept for centred predictors, beside the plain one
 ROUNDING = 1e-6  # typed or printed values may miss a constraint by this much
 
 
@@ -38,6 +42,9 @@ def read_points(
     for label, values in given.items():
         flat[:, layout.position(label)] = values
     parts = layout.split(flat)
+    for name in parts:  # for now: see `recentred`
+        if name + CENTRED in parts and np.isnan(parts[name + CENTRED]).all():
+            parts[name + CENTRED] = parts[name]
     return {
         v.name: _complete(what, v, parts[v.name], (defaults or {}).get(v.name))
         for v in layout.variables
@@ -71,6 +78,17 @@ def _complete(what: str, variable: Variable, values: Array, default: Array | Non
         if lopsided or np.linalg.eigvalsh(scaled).min() <= 0:
             raise InputError(f"In {what}, {variable.name} must be symmetric and positive definite.")
     return values
+
+
+def recentred(bound: "BoundModel", points: Parameters, plain: Parameters) -> Parameters:
+    """`points`, with each centred intercept set so that the model has the `plain` intercept."""
+    for name in bound.graph.names:
+        if name.endswith(CENTRED) and (own := name.removesuffix(CENTRED)) in plain:
+            at_zero = bound.derived(points | {name: np.zeros_like(points[name])}, [own])[own]
+            points = points | {
+                name: np.where(np.isnan(plain[own]), points[name], plain[own] - at_zero)
+            }
+    return points
 
 
 def single(points: Parameters) -> Parameters:

@@ -1,5 +1,6 @@
 """The likelihood row by row, and data sets drawn in the place of the observed one."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -51,6 +52,8 @@ class Pointwise:
         """How many `log_likelihood` gives. 0 where the likelihood cannot be split."""
         if not self.can_simulate or obstacles.why_no_likelihood(self.problem):
             return 0
+        if not all(summed.by_row for summed in self.bound.graph.terms.summed):
+            return 0
         count = self.bound.rows if self._by_row else sum(map(np.prod, self._shapes))
         is_one_piece = count == 1 < len(self.problem)  # a time series, or a Gaussian process
         return 0 if is_one_piece or count > MOST_TERMS else int(count)
@@ -62,7 +65,7 @@ class Pointwise:
     def log_likelihood(self, x: Array, observed: list[Array] | None = None) -> Array:
         """(points, rows) at unconstrained points x, of the observed rows or of a replicate."""
         bound = self.bound if observed is None else self.bound.with_observed(observed)
-        terms = bound.density().terms(x)
+        terms = bound.density().terms(x)[:, : sum(map(math.prod, self._shapes))]
         if self._by_row and len(self._shapes) > 1:
             return np.asarray(terms.reshape(len(x), len(self._shapes), -1).sum(axis=1))
         return terms
@@ -103,11 +106,19 @@ def more_groups(problem: Problem, draws: Array) -> Groups:
     # A built-in lesson's predictions would put a panel for each row into ArviZ's plots.
     hidden = labels.predictions_of(lesson) if lesson.columns is not None else []
     groups: Groups = {"posterior": []}
-    for name in (d.name for d in model.deterministics):
+    points = problem.layout.split(flat)
+    if (
+        any(rv.name not in points for rv in bound.graph.summed)
+        and bound.rows * len(flat) <= GROUP_NUMBERS
+    ):
+        points = bound.classes(problem.unconstrained(flat), problem.rng("classes")) | points
+        summed = [rv.name for rv in bound.graph.summed if rv.name not in problem.layout.slices]
+        groups["posterior"] += [entry(name, points[name]) for name in summed]
+    for name in bound.graph.deterministics:
         if name not in problem.layout.slices and name not in hidden:
             size = bound.derived(problem.layout.split(flat[:1]), [name])[name].size
             if size * len(flat) <= GROUP_NUMBERS:
-                values = bound.derived(problem.layout.split(flat), [name])[name]
+                values = bound.derived(points, [name])[name]
                 groups["posterior"].append(entry(name, values))
 
     names = [rv.name for rv in model.observed_RVs]
@@ -117,7 +128,8 @@ def more_groups(problem: Problem, draws: Array) -> Groups:
     ]
     shapes = bound.compiler.term_shapes(bound.data)
     sizes = [int(np.prod(shape)) for shape in shapes]
-    if sum(sizes) * len(flat) <= GROUP_NUMBERS and bound.compiler.differentiable:
+    by_row = all(summed.by_row for summed in bound.graph.terms.summed)
+    if by_row and sum(sizes) * len(flat) <= GROUP_NUMBERS and bound.compiler.differentiable:
         parts = np.split(bound.density().terms(problem.unconstrained(flat)), np.cumsum(sizes), 1)
         names += [potential.name for potential in bound.graph.likelihood_potentials]
         terms = {n: part.reshape(-1, *s) for n, part, s in zip(names, parts, shapes, strict=False)}

@@ -15,6 +15,7 @@ from pointpost.common.errors import InputError
 from pointpost.common.words import joined
 from pointpost.core import row_tests
 from pointpost.core.lesson import Lesson
+from pointpost.core.points import recentred
 from pointpost.engine.compile.bound import BoundModel
 from pointpost.tables import Reading
 from pointpost.tables.rows import Rows
@@ -74,7 +75,7 @@ class NewRows:
         return pd.DataFrame(predictions.reshape(len(self.index), -1), self.index, self.outputs)
 
     def _evaluate(self, points: Parameters, name: str) -> Array:
-        values = self.bound.derived(points, [name])[name]
+        values = self.bound.derived(recentred(self.bound, points, points), [name])[name]
         return np.asarray(values[:, values.shape[1] - len(self.index) :], dtype=float)
 
 
@@ -113,9 +114,7 @@ def _after_fitted_rows(problem: "Problem", data: Any, reading: Reading) -> NewRo
     fitted, name = problem.design, str(problem.lesson.predict)
     assert isinstance(fitted, pd.DataFrame)
     new = tables.read_like(data, fitted, reading)
-    point = problem.bound.natural(
-        row_tests.generic_point(problem.bound)[None], problem.bound.graph.names
-    )
+    point = problem.layout.split(problem.expand(row_tests.generic_point(problem.bound)[None]))
     before = problem.bound.derived(point, [name])[name][0]
     if before.shape[:1] != (len(fitted),):
         raise InputError(f"{name} has the shape {before.shape}, and not an entry for each row.")
@@ -128,7 +127,7 @@ def _after_fitted_rows(problem: "Problem", data: Any, reading: Reading) -> NewRo
                 f"With the new rows, {problem.lesson.name} has other parameters than were fitted. "
                 "Do they hold a group or a level that the fitted rows lack?"
             )
-        return bound, bound.derived(point, [name])[name][0]
+        return bound, bound.derived(recentred(bound, point, point), [name])[name][0]
 
     absent = {str(c): fitted[c].unique() for c in fitted if c not in new}
     bound, after = extended({column: values[0] for column, values in absent.items()})
@@ -149,7 +148,9 @@ def _after_fitted_rows(problem: "Problem", data: Any, reading: Reading) -> NewRo
     if row_tests.independent(bound):
         few = bound.take(slice(len(fitted), None))
         if row_tests.holds(
-            lambda: row_tests.same([few.derived(point, [name])[name][0]], [after[len(fitted) :]])
+            lambda: row_tests.same(
+                [few.derived(recentred(few, point, point), [name])[name][0]], [after[len(fitted) :]]
+            )
         ):
             bound = few
     return NewRows(problem.lesson, bound, _index_of(data, len(new)))

@@ -14,18 +14,20 @@ from pointpost.common import seeds
 from pointpost.common.arrays import Array, Parameters
 from pointpost.common.errors import InputError
 from pointpost.common.machine import exclusively
-from pointpost.core import building, labels, mixtures, obstacles, predictions, simulation
+from pointpost.core import building, hierarchy, labels, mixtures, obstacles, predictions, simulation
 from pointpost.core.building import Table
 from pointpost.core.components import Components
 from pointpost.core.derivatives import natural_derivatives
 from pointpost.core.layout import Layout
 from pointpost.core.lesson import Hook, Lesson, source_of
-from pointpost.core.points import Point, labelled, read_points, several, single
+from pointpost.core.points import CENTRED, Point, labelled, read_points, recentred, several, single
 from pointpost.core.supports import supports
 from pointpost.core.template import Template
+from pointpost.engine.compile import structure
 from pointpost.engine.compile.bound import BLOCK_ROWS, BoundModel
 from pointpost.engine.compile.cost import gradient_cost
 from pointpost.engine.compile.density import Density
+from pointpost.engine.integrate.blocks import Blocks, find_blocks
 from pointpost.tables.rows import Rows, Schema
 
 AGREEING = 1e-4  # a derived value and its free one were typed with at least these digits
@@ -80,8 +82,20 @@ class Problem:
         """The true parameters, where they are known."""
         if self.true_parameters is None:
             return None
-        flat = self.flatten(self.true_parameters)
-        return dict(zip(self.layout.labels, flat.tolist(), strict=True))
+        pairs = zip(self.layout.labels, self.true_vector.tolist(), strict=True)
+        return {label: value for label, value in pairs if not np.isnan(value)}
+
+    @cached_property
+    def true_vector(self) -> Array:
+        """In `layout`. A latent variable that is drawn afresh for each data set has NaN."""
+        assert self.true_parameters is not None
+        known, graph = self.true_parameters, self.for_points.graph
+        flat = self.flatten(self.effects_at_start | known)
+        unknown = [rv for rv in [*graph.free, *graph.summed] if rv.name not in known]
+        for variable in self.layout.variables:
+            if variable.latent and structure.parents(unknown, [graph.model[variable.name]]):
+                flat[self.layout.slices[variable.name]] = np.nan
+        return flat
 
     @exclusively()
     def log_likelihood(self, at: Point | pd.DataFrame) -> Any:
@@ -157,7 +171,10 @@ class Problem:
 
     @property
     def is_mixture(self) -> bool:
-        return bool(self.components or mixtures.mixtures_in(self.template.bound.graph.model))
+        graph = self.template.bound.graph
+        return bool(
+            self.components or mixtures.mixtures_in(graph.model) or mixtures.classes_in(graph)
+        )
 
     @cached_property
     def compressed(self) -> Any:
@@ -185,6 +202,30 @@ class Problem:
     def rows_independent(self) -> bool:
         """Whether any of the rows can be taken from `bound` without building another model."""
         return self.bound.compiler is self.template.bound.compiler and self.template.independent
+
+    @cached_property
+    def single_peaked(self) -> bool:
+        return bool(self.call(self.lesson.single_peaked))
+
+    @property
+    def latent(self) -> list[str]:
+        """The continuous latent variables."""
+        return self.template.bound.compiler.latent
+
+    @property
+    def parameter_count(self) -> int:
+        """Of unconstrained coordinates, without those of `latent`."""
+        spans = self.for_points.space.slices.items()
+        return sum(span.stop - span.start for name, span in spans if name not in self.latent)
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        integrand = self.likelihood.of(prior=False, effects=True)
+        return find_blocks(integrand, self.working_model[0].space, self.latent)
+
+    @cached_property
+    def why_not_integrated(self) -> str | None:
+        return hierarchy.why_not_integrated(self)
 
     @cached_property
     def gradient_cost(self) -> float:
@@ -256,6 +297,15 @@ class Problem:
         )
         return fresh._redrawn(rng)
 
+    def simulated_from(self, truth: Parameters, *key: int | str) -> Self:
+        """The same rows, with responses drawn from `truth`."""
+        fresh = self._sharing_model(replace(self, true_parameters=truth, key=(*self.key, *key)))
+        return fresh._redrawn(fresh.rng("data"))
+
+    def observing(self, values: list[Array], truth: Parameters, *key: int | str) -> Self:
+        changed = replace(self, simulated=values, true_parameters=truth, key=(*self.key, *key))
+        return self._sharing_model(changed)
+
     def numbered_like(self, pivot: Array | None) -> Self:
         """The same, with a mixture's components to be numbered like those of `pivot`."""
         return self._sharing_model(replace(self, pivot=pivot))
@@ -265,20 +315,23 @@ class Problem:
 
     # Points.
 
-    def expand(self, points: Array) -> Array:
-        """Unconstrained points (m, size) as vectors (m, layout.size)."""
-        return self.layout.join(self._for_points.natural(points, list(self.layout.slices)))
+    def expand(self, points: Array, rng: np.random.Generator | None = None) -> Array:
+        """Unconstrained points (m, size) as vectors (m, layout.size).
+
+        A discrete variable that was summed out is drawn with `rng`, or else takes its mode.
+        """
+        return self.layout.join(self.for_points.natural(points, list(self.layout.slices), rng))
 
     @cached_property
     def supports(self) -> Array:
         """(2, layout.size): the least and the greatest value of each entry."""
-        if self._for_points is self.template.bound:
+        if self.for_points is self.template.bound:
             return self.template.supports
         return supports(self.bound, self.layout)
 
     def unconstrained(self, flat: Array) -> Array:
         """The reverse. A point on an edge comes just inside it."""
-        return self._for_points.inside(self.layout.split(flat))
+        return self.for_points.inside(self.layout.split(flat))
 
     def flatten(self, point: Mapping[str, Array]) -> Array:
         """The free variables at one point as a vector in `layout`, derived ones included."""
@@ -286,7 +339,7 @@ class Problem:
 
     def flatten_many(self, points: Mapping[str, Array]) -> Array:
         derived = [variable.name for variable in self.layout.variables if variable.derived]
-        more = self._for_points.derived(points, derived) if derived else {}
+        more = self.for_points.derived(points, derived) if derived else {}
         return self.layout.join({**points, **more})
 
     def rederived(self, flat: Array) -> Array:
@@ -298,6 +351,12 @@ class Problem:
         if self.components is None:
             return flat
         return self.rederived(np.take_along_axis(flat, self.components.ascending(flat), axis=1))
+
+    @cached_property
+    def effects_at_start(self) -> Parameters:
+        """Defaults for a point that leaves the latent variables out."""
+        bound = self.for_points
+        return single(bound.natural(bound.space.start[None], self.latent)) if self.latent else {}
 
     def read(self, what: str, point: Any, defaults: Parameters | None = None) -> Parameters:
         """One checked point."""
@@ -311,7 +370,17 @@ class Problem:
                 if not np.allclose(given.setdefault(free, implied), implied, rtol=AGREEING, atol=0):
                     raise InputError(f"{derived} and {free} disagree. Give one of them.")
         parameters = read_points(what, given, self.layout, defaults)
-        bound = self._for_points
+        bound = self.for_points
+        plain = [
+            v
+            for v in self.layout.variables
+            if v.name + CENTRED in parameters and v.labels[0] in given
+        ]
+        stacks = {
+            v.name: np.stack([given[label] for label in v.labels], -1).reshape(-1, *v.shape)
+            for v in plain
+        }
+        parameters = recentred(bound, parameters, stacks)
         parts = bound.space.split(bound.unconstrained(parameters))
         for name, part in zip(bound.graph.names, parts, strict=True):
             if np.isnan(part).any() and bound.space.kinds[name] != "simplex":
@@ -319,14 +388,15 @@ class Problem:
         return parameters
 
     @property
-    def _for_points(self) -> BoundModel:
+    def for_points(self) -> BoundModel:
         """Where rows are declared, no parameter depends on them, and a study saves binding them."""
         return self.template.bound if isinstance(self.design, Rows) else self.bound
 
     def _redrawn(self, rng: np.random.Generator) -> Self:
         assert self.true_parameters is not None
-        simulated = simulation.observed(self, self.true_parameters, rng)
-        return self._sharing_model(replace(self, simulated=simulated))
+        truth = self.design_model.draw_effects(self.true_parameters, rng)
+        simulated = simulation.observed(self, truth, rng)
+        return self._sharing_model(replace(self, simulated=simulated, true_parameters=truth))
 
     def _sharing_model(self, other: Self) -> Self:
         """Of the same design, whose model may have taken a call of the user's function."""
@@ -334,5 +404,5 @@ class Problem:
         return other
 
     def _evaluate(self, density: Density, at: Point | pd.DataFrame) -> Any:
-        values = density.many(self._for_points.inside(self.read_many("at", at)))[0].copy()
+        values = density.many(self.for_points.inside(self.read_many("at", at)))[0].copy()
         return values if isinstance(at, pd.DataFrame) else float(values[0])

@@ -13,7 +13,7 @@ from pointpost.core.fit import Fit
 from pointpost.core.layout import Layout
 from pointpost.tables.rows import Rows, Schema
 
-type Family = Literal["sample", "regression", "classifier", "gaussian", "mixture", "own"]
+type Family = Literal["sample", "regression", "classifier", "gaussian", "mixture", "groups", "own"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,7 @@ class Run:
     seed: int
     versions: dict[str, str]
     identity: str  # a digest of all that decides the numbers
+    by: str | None = None  # in a study, the column whose groups the sizes count
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,7 @@ class Comparison:
     loo: dict[str, float] = field(default_factory=dict)
     sensitivity: pd.DataFrame | None = None  # parameter, prior, likelihood, diagnosis
     scene: Scene | None = None
+    unpooled: Array | None = None  # (layout.size,): each group's effects from its own rows alone
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,8 @@ def example_rows(schema: Schema, needs: Needs, n: int, rng: np.random.Generator)
     """Standard normal predictors, and zeros where the responses will go."""
     if isinstance(needs.trials, int):
         x = np.full((n, 1), float(needs.trials))
+    elif needs.features == "group":
+        x = np.zeros((n, 1))
     else:
         x = rng.standard_normal((n, len(schema.columns)))
     return Rows(np.zeros(n), x, schema=schema)
@@ -57,7 +59,7 @@ def observed(problem: "Problem", truth: Parameters, rng: np.random.Generator) ->
                 raise InputError(
                     f"The shape of {variable.name} changes with the rows, so one truth cannot "
                     "serve every size. Fix its levels outside the function, or with a "
-                    "categorical column."
+                    "categorical column. To grow by groups, give by=."
                 )
     try:
         drawn = bound.draw_observed(truth, rng)

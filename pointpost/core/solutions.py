@@ -93,6 +93,26 @@ class Mixture:
     concentration: float | None
 
 
+class EffectSteps(ABC):
+    """What EM needs to know of a model with `mu`, `tau`, `sigma` and a Gaussian `effect`."""
+
+    @abstractmethod
+    def start(self) -> Parameters:
+        """The three parameters, from the data's moments."""
+
+    @abstractmethod
+    def e_step(self, p: Parameters) -> tuple[Array, Array]:
+        """Each effect's mean and variance, given its rows."""
+
+    @abstractmethod
+    def m_step(self, effect: Array, variance: Array) -> Parameters:
+        """The parameters that do best on average over such effects."""
+
+    @abstractmethod
+    def log_likelihood(self, p: Parameters) -> float:
+        """With the effects integrated out."""
+
+
 @dataclass(frozen=True)
 class ExactPosterior:
     """A posterior that can be drawn from directly.
@@ -106,4 +126,4 @@ class ExactPosterior:
     method: str = "closed form"
 
 
-type Solution = ClosedForm | Concave | L1Penalised | Mixture
+type Solution = ClosedForm | Concave | L1Penalised | Mixture | EffectSteps

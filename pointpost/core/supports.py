@@ -30,7 +30,7 @@ def supports(bound: BoundModel, layout: Layout) -> Array:
 
     limits = np.array([[-np.inf], [np.inf]]).repeat(layout.size, axis=1)
     points = np.concatenate([signs + space.start, FAR * moves, 2 * FAR * moves])
-    names = [v.name for v in layout.variables if not v.circular]
+    names = [v.name for v in layout.variables if not (v.circular or (v.latent and v.derived))]
     names = [n for n in names if n in space.shapes or not has_foreign_op([model[n]])]
     for name, values in bound.natural(points, names).items():
         near, far, further = values.reshape(3, PROBES, -1).astype(float)

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytensor
 
 from pointpost.common.arrays import Array
-from pointpost.core import building, labels, mixtures, row_tests
+from pointpost.core import building, hierarchy, labels, mixtures, row_tests
 from pointpost.core.building import Table
 from pointpost.core.components import Components
 from pointpost.core.layout import Layout
@@ -34,6 +35,7 @@ class Template:
     lesson: Lesson
     table: Table
     schema: Schema
+    like: Compiler | None = None  # of the same function on other rows, and already checked
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -80,12 +82,16 @@ class Template:
         """Whether other rows need no new model."""
         if not isinstance(self.table, pd.DataFrame):
             return self.needs is not None
+        if self.lesson.one_design:
+            return len(self.table) == self.bound.rows and self.independent
         return len(self.table) == self.bound.rows and row_tests.swappable(self.bound, self._of_rows)
 
     @cached_property
     def ordered(self) -> bool:
         """Whether the order of the rows matters."""
         if not isinstance(self.table, pd.DataFrame):
+            return False
+        if self.lesson.one_design:
             return False
         return row_tests.order_matters(self.bound, self._of_rows, len(self.table))
 
@@ -104,7 +110,7 @@ class Template:
     def rebuild(self, frame: pd.DataFrame) -> BoundModel:
         """The function's own model of `frame`."""
         model = building.build(self.lesson, frame, self.settings)
-        compiler = Compiler(model, self.lesson.likelihood_potentials, like=self.bound.compiler)
+        compiler = self._compiler(model, like=self.bound.compiler)
         return BoundModel(compiler, compiler.data)
 
     @cached_property
@@ -130,7 +136,11 @@ class Template:
 
     def __getstate__(self) -> dict[str, Any]:
         """Compiled code stays in its process."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {field.name: getattr(self, field.name) for field in fields(self)} | {"like": None}
+
+    def _compiler(self, model: pm.Model, like: Compiler | None) -> Compiler:
+        latent = hierarchy.named(model, self.lesson.latent)
+        return Compiler(model, self.lesson.likelihood_potentials, like=like, latent=latent)
 
     def _of_rows(self, index: Array) -> BoundModel:
         assert isinstance(self.table, pd.DataFrame)
@@ -141,7 +151,7 @@ class Template:
         if isinstance(self.table, Rows):
             return self._declared(self.table)
         model = building.build(self.lesson, self.table, self.settings)
-        compiler = Compiler(model, self.lesson.likelihood_potentials)
+        compiler = self._compiler(model, self.like)
         bound = BoundModel(compiler, compiler.data)
         if self.table is None:
             return bound, labels.layout_of(self.lesson, bound, None)
@@ -162,9 +172,8 @@ class Template:
         if key not in _declared_models:
             symbols = {name: pytensor.shared(value, name) for name, value in numbers.items()}
             few = rows.take(np.arange(min(len(rows), TRIAL_ROWS)))
-            compiler = Compiler(
-                building.build(self.lesson, few, self.settings | symbols), checked=True
-            )
+            model = building.build(self.lesson, few, self.settings | symbols)
+            compiler = Compiler(model, checked=True, latent=self.lesson.latent or ())
             bound = BoundModel(compiler, compiler.data)
             if len(_declared_models) >= MODELS_KEPT:
                 del _declared_models[next(iter(_declared_models))]

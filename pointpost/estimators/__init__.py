@@ -35,6 +35,12 @@ class Entry:
     exact: bool = True  # whether its `ok` is the answer itself, and not an approximation
     by_default: bool = True
     replicates: int | None = None  # of a study, if a few show how it fares
+    marginal: bool = False  # whether it is the MAP with latent effects integrated out
+
+    @property
+    def target(self) -> str:
+        """The name of the density that it works on."""
+        return "marginal-map" if self.marginal else self.aims_at
 
     @property
     def draws(self) -> bool:
@@ -50,6 +56,24 @@ class Entry:
 REGISTRY = {
     "mle": Entry("mle:mle", "mle", 0, "MLE", ("#D55E00", DASHED, "s"), "reference-mle"),
     "map": Entry("map:map_estimate", "map", 0, "MAP", ("#0072B2", "solid", "D"), "reference-map"),
+    "marginal-map": Entry(
+        "marginal_map:marginal_map",
+        "map",
+        rank=-1,
+        label="Marginal MAP",
+        look=("#332288", (0, (6, 1.2)), "d"),
+        reference="reference-marginal-map",  # which no lesson has
+        marginal=True,
+    ),
+    "profile": Entry(
+        "profile:profile",
+        "mle",
+        rank=2,
+        label="MLE (profile)",
+        look=("#AA3377", (0, (3, 1, 1, 1)), "p"),
+        reference="reference-mle",
+        by_default=False,  # but `compare` adds it where it is quick
+    ),
     "find-map": Entry(
         "find_map:stock_find_map",
         "map",

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pointpost.core.fit import Fit, Verdict
+from pointpost.engine.compile.density import Frame
 from pointpost.engine.diagnostics import K_HAT, pareto_smooth
 from pointpost.engine.pymc_bridge import mean_field
 from pointpost.estimators.shared.gaussian import from_draws, modes_of, no_posterior
@@ -19,21 +20,21 @@ def advi(target: Target, rng: np.random.Generator, *, steps: int = 2000, draws: 
     """`ok` needs importance weights that show the fit to be close to the posterior."""
     if flaw := no_posterior(target):
         return target.decline(flaw, METHOD)
-    modes = modes_of(target)
-    start = modes.main
+    modes, joint = modes_of(target), target.joint_density
+    start = target.frame(modes.main.centre, modes.main.factor)
     # Rescaling each coordinate leaves the family of independent Gaussians as it is.
-    scale = 1 / np.linalg.norm(np.linalg.pinv(start.factor, rtol=0), axis=0)
-    density = target.density.whitened(start.centre, np.diag(scale))
-    mean, sd = mean_field(density, steps, rng)
+    scale = start.sd
+    if start.sparse is None:
+        scale = 1 / np.linalg.norm(np.linalg.pinv(start.dense, rtol=0), axis=0)
+    mean, sd = mean_field(joint.whitened(Frame.diagonal(start.centre, scale)), steps, rng)
 
     z = rng.standard_normal((draws, len(scale)))
     x = start.centre + scale * (mean + sd * z)
-    weights, k_hat = pareto_smooth(log_weights(target, x, -(z**2).sum(axis=1) / 2, start.centre))
+    angles = (x - start.centre)[:, target.joint_space.circular]
+    weights, k_hat = pareto_smooth(log_weights(joint.many(x)[0], -(z**2).sum(axis=1) / 2, angles))
     efficiency = 1 / (draws * (weights @ weights))
     even = efficiency >= (EFFICIENT if k_hat <= K_HAT else NEARLY_EXACT)
-    narrow = (
-        not modes.flaw and (scale * sd / np.linalg.norm(start.factor, axis=1)).min() < NARROWEST
-    )
+    narrow = not modes.flaw and (scale * sd / start.sd).min() < NARROWEST
     figures = f"weighted, its draws keep {efficiency:.0%} of their worth, and k-hat is {k_hat:.2f}"
     judged = Verdict("ok", f"An approximation, close to the posterior: {figures}.")
     if not even or narrow or len(modes.weighty) > 1:

@@ -41,7 +41,7 @@ def _distance(target: Target, x: Array, estimate: Array, verified: Fit) -> float
     """In standard errors. Where there are none, a fall of d²/2 in log density stands for d."""
     if verified.status in ("no-maximum", "not-converged"):
         return np.nan
-    fall = target.maxima.top.value - target.density(x)[0]
+    fall = target.maxima.top.value - target.joint_density(x)[0]
     judged = target.problem.layout.judged
     gaps = np.abs(estimate - verified.estimate)[judged] / verified.sd[judged]
     return float(np.max([np.sqrt(2 * max(fall, 0)), *gaps[verified.sd[judged] > 0]]))
@@ -55,7 +55,9 @@ def _judge(target: Target, x: Array, distance: float, verified: Fit) -> Verdict:
         reason = f"find_MAP stopped {distance:.3g} standard errors from the verified mode. Use map."
         return Verdict("not-converged", reason)
     top = target.maxima.top.x
-    if missed := [j for j, place in target.space.l1_kinks.items() if top[j] == place != x[j]]:
+    if missed := [
+        j for j, place in target.space.l1_kinks.items() if top[j] == place != x[target.outer[j]]
+    ]:
         return Verdict(
             "not-converged",
             f"find_MAP came within {distance:.2g} standard errors of the verified mode, but "

@@ -16,7 +16,7 @@ def importance(target: Target, rng: np.random.Generator, *, draws: int = 4000) -
     if flaw := no_posterior(target):
         return target.decline(flaw, METHOD)
     modes = modes_of(target)
-    weighted = weighted_draws(target, modes, draws, rng)
+    weighted = weighted_draws(target, modes, draws, rng, joint=True)
 
     figures = f"k-hat is {weighted.k_hat:.2f} and the effective sample size {weighted.ess:,.0f}"
     if weighted.k_hat <= K_HAT and weighted.ess >= ENOUGH_DRAWS:

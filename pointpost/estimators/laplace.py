@@ -33,7 +33,8 @@ def laplace(target: Target, rng: np.random.Generator, *, draws: int = 4000) -> F
         return target.decline(modes.flaw, METHOD)
     z = rng.standard_normal((max(draws, CHECKED), len(modes.main.centre)))
     judged = _judge(target, modes, z, rng)
-    return from_draws(target.problem, modes.main.at(z[None, :draws]), judged, METHOD)
+    x = target.completed(modes.main.at(z[:draws]), rng)
+    return from_draws(target.problem, x[None], judged, METHOD)
 
 
 def close_enough(target: Target) -> Verdict:
@@ -59,7 +60,8 @@ def _judge(target: Target, modes: Modes, z: Array, rng: np.random.Generator) -> 
         reason = f"{described(modes.shares)}, and a Gaussian covers one. Use importance."
         return Verdict("not-converged", reason)
     x, log_q = modes.main.at(z[:CHECKED]), -(z[:GLANCE] ** 2).sum(axis=1) / 2
-    if weights.log_weights(target, x[:GLANCE], log_q, modes.main.centre).std() < EVEN:
+    angles = (x[:GLANCE] - modes.main.centre)[:, target.space.circular]
+    if weights.log_weights(target.density.many(x[:GLANCE])[0], log_q, angles).std() < EVEN:
         return close_enough(target)
 
     weighted = weights.weighted_draws(target, modes, CHECKED, rng)
@@ -74,6 +76,7 @@ def _judge(target: Target, modes: Modes, z: Array, rng: np.random.Generator) -> 
 
 
 def _natural(target: Target, x: Array) -> Array:
-    draws = from_draws(target.problem, x[None], Verdict("ok", ""), METHOD).draws
+    joint = target.joint_points(x, target.maxima.top.x)
+    draws = from_draws(target.problem, joint[None], Verdict("ok", ""), METHOD).draws
     assert draws is not None
     return np.asarray(draws[0])

@@ -10,8 +10,9 @@ from pointpost.common.machine import cores
 from pointpost.core.fit import Fit, Verdict
 from pointpost.core.problem import Problem
 from pointpost.engine import nutpie_bridge
+from pointpost.engine.compile.density import Frame
 from pointpost.engine.diagnostics import ENOUGH_DRAWS, R_HAT, convergence
-from pointpost.estimators.shared.gaussian import Gaussian, Modes, from_draws, modes_of, no_posterior
+from pointpost.estimators.shared.gaussian import Modes, from_draws, modes_of, no_posterior
 from pointpost.estimators.shared.targets import Target
 from pointpost.estimators.shared.visits import wrong_shares
 
@@ -31,7 +32,7 @@ DRAWS_A_COORDINATE = 20  # with so many, a run's covariance is trusted by half
 class Run:
     """Each of `frames` whitens its share of the chains, which set out near its centre."""
 
-    frames: list[Gaussian]
+    frames: list[Frame]
     chains: int
     draws: int
     tune: int
@@ -61,13 +62,16 @@ def nuts(
     # Where weights are not identified, one mode's curvature says little of the posterior.
     modes = modes_of(target) if identified else None
     if modes is not None and whiten:
-        frames = modes.weighty[:MOST_CHAINS]
+        frames = [target.frame(mode.centre, mode.factor) for mode in modes.weighty[:MOST_CHAINS]]
     else:
         centres = [mode.centre for mode in modes.weighty] if modes else []
         centres = centres if len(centres) > 1 else target.starts[:chains]
-        frames = [Gaussian(centre, np.eye(len(centre))) for centre in centres[:MOST_CHAINS]]
+        joint = [target.joint_points(centre[None], centre)[0] for centre in centres[:MOST_CHAINS]]
+        if target.problem.latent and len(joint) == 1:
+            joint = [target.joint_space.start]
+        frames = [Frame.diagonal(centre, 1.0) for centre in joint]
     is_easy = modes is not None and whiten and len(frames) == 1 and not modes.flaw
-    is_easy = is_easy and not problem.template.bound.graph.upper_level
+    is_easy = is_easy and not (problem.latent or problem.template.bound.graph.upper_level)
     usual_draws, usual_accept = _usual(problem)
     run = Run(
         frames,
@@ -80,7 +84,7 @@ def nuts(
     fit, x = _sample(target, modes, run, rng)
     if fit.status == "ok" or x is None:
         return fit
-    if whiten and identified and len(frames) == 1:
+    if len(frames) == 1 and frames[0].sparse is None:
         run = replace(run, frames=[_rewhitened(frames[0], x)])
     return _sample(target, modes, _more_careful(run, fit.diagnostics), rng)[0]
 
@@ -146,7 +150,7 @@ def _chains(target: Target, run: Run, rng: np.random.Generator) -> tuple[Array, 
     for k, frame in enumerate(run.frames):
         count = len(range(k, run.chains, len(run.frames)))
         z, diverged = nutpie_bridge.sample(
-            target.density.whitened(frame.centre, frame.factor),
+            target.joint_density.whitened(frame),
             chains=count,
             draws=run.draws,
             tune=run.tune,
@@ -178,18 +182,18 @@ def _next_step(problem: Problem, figures: dict[str, float]) -> str:
     return "Ask for more draws (--option nuts.draws=10000), or use tighter priors."
 
 
-def _rewhitened(frame: Gaussian, x: Array) -> Gaussian:
+def _rewhitened(frame: Frame, x: Array) -> Frame:
     """The frame refitted to a first run's draws, which know the posterior better than its mode."""
     within = (x - x.mean(axis=1, keepdims=True)).reshape(-1, x.shape[-1])
     spread = within.std(axis=0)
     if not (spread > 0).all():
         return frame
     # Work in the better of two bases: the old frame, or each coordinate on its own scale.
-    bases = [frame.factor, np.diag(spread)]
+    bases = [frame.dense, np.diag(spread)]
     covariances = [np.atleast_2d(np.cov(np.linalg.solve(basis, within.T))) for basis in bases]
     basis, covariance = min(
         zip(bases, covariances, strict=True), key=lambda pair: np.linalg.cond(pair[1])
     )
     trust = 1 / (1 + DRAWS_A_COORDINATE * x.shape[-1] / len(within))
     shrunk = trust * covariance + (1 - trust) * np.diag(covariance.diagonal())
-    return Gaussian(np.median(x[0], axis=0), basis @ np.linalg.cholesky(shrunk))
+    return Frame(np.median(x[0], axis=0), basis @ np.linalg.cholesky(shrunk))

@@ -25,6 +25,7 @@ REGISTRY = {
     "gaussian-mixture": "Gaussian clusters, by EM",
     "coin-mixture": "several coins, picked unseen",
     "exponential-mixture": "waits at several rates",
+    "random-effects": "measurements in groups, by EM",
 }
 
 

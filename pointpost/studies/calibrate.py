@@ -4,6 +4,7 @@ Draw parameters from the prior and data from them. If the posterior is computed 
 the parameters' rank among its draws is uniform.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +19,7 @@ from pointpost.common.errors import InputError, whole_number
 from pointpost.common.machine import exclusively, one_thread
 from pointpost.core import simulation
 from pointpost.core.fit import Fit, summarise
+from pointpost.core.groups import Groups, groups_of
 from pointpost.core.problem import Problem
 from pointpost.core.records import Ranks
 from pointpost.estimators import Estimator
@@ -42,21 +44,26 @@ def calibrate(
     response: str | None = None,
     features: Sequence[str] | None = None,
     n: int | None = None,
+    by: str | None = None,
     replicates: int | None = None,
     estimators: runs.Chosen = None,
     seed: int = 0,
     jobs: int | None = None,
     scheduler: Any = None,
     potentials: Mapping[str, str] | None = None,
+    latent: Sequence[str] | None = None,
+    family: str | None = None,
     **reading: Any,
 ) -> Calibration:
     """Check estimators that draw, on `replicates` simulated data sets of n rows.
 
     `data` supplies predictors to resample. Your own function needs it; a built-in lesson does not.
+    With `by`, a column, n counts its groups.
     """
     workers = Workers.of(jobs, scheduler)
-    base = problems.prepare(lesson, data, response, features, None, seed, potentials, reading)
-    return CalibratePlan.of(base, estimators, n, replicates).run(workers)
+    declared = {"potentials": potentials, "latent": latent, "family": family}
+    base = problems.prepare(lesson, data, response, features, None, seed, declared, reading)
+    return CalibratePlan.of(base, estimators, n, replicates, by).run(workers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,12 +74,18 @@ class CalibratePlan:
     chosen: dict[str, Estimator]
     n: int
     count: int
+    groups: Groups | None
 
     @classmethod
     def of(
-        cls, base: Problem, estimators: runs.Chosen, n: int | None, count: int | None
+        cls,
+        base: Problem,
+        estimators: runs.Chosen,
+        n: int | None,
+        count: int | None,
+        by: str | None,
     ) -> "CalibratePlan":
-        chosen = runs.choose(estimators, base)
+        chosen, groups = runs.choose(estimators, base, in_study=True), groups_of(base, by)
         modes = [name for name, estimator in chosen.items() if not estimator.draws]
         if modes and estimators is not None:
             raise InputError(f"Calibration ranks the truth among draws, and {modes[0]} makes none.")
@@ -83,16 +96,29 @@ class CalibratePlan:
         size = (
             len(base) if n is None and base.design is None else problems.checked_size(base, "n", n)
         )
+        if groups is not None and n is None:
+            size = math.ceil(size * len(groups) / len(base))
         usual = 10 * replicates.usual(base)[1]
         count = whole_number(
             "replicates", usual if count is None else count, FEWEST, limits.REPLICATES
         )
-        replicates.within_limits(count * len(chosen), base.layout)
-        return cls(base, {name: e for name, e in chosen.items() if e.draws}, size, count)
+        plan = cls(base, {name: e for name, e in chosen.items() if e.draws}, size, count, groups)
+        replicates.within_limits(count * len(plan.chosen), len(plan.shown))
+        return plan
+
+    @property
+    def by(self) -> str | None:
+        return None if self.groups is None else self.groups.by
+
+    @cached_property
+    def shown(self) -> Array:
+        """New groups have no labels in common, and a summed variable's truth is not kept."""
+        layout, summed = self.problem.layout, bool(self.problem.template.bound.graph.summed)
+        return replicates.reported(layout, layout.latent & (summed or self.groups is not None))
 
     @cached_property
     def identity(self) -> str:
-        return runs.identity(self.problem, "calibrate", self.chosen, self.n, self.count)
+        return runs.identity(self.problem, "calibrate", self.chosen, self.n, self.count, self.by)
 
     @cached_property
     def wide(self) -> bool:
@@ -102,11 +128,14 @@ class CalibratePlan:
 
     def data_set(self, replicate: int) -> Problem:
         base, rng = self.problem, self.problem.rng("truth", replicate)
-        return base.simulate(simulation.draw_prior(base.template.bound, rng), self.n, replicate)
+        if self.groups is None:
+            return base.simulate(simulation.draw_prior(base.template.bound, rng), self.n, replicate)
+        design = self.groups.design(self.n)
+        return design.simulated_from(simulation.draw_prior(design.bound, rng), replicate)
 
     def __call__(self, replicate: int) -> Outcome:
         base, rng = self.problem, self.problem.rng("calibrate", replicate)
-        part, shown = self.data_set(replicate), replicates.reported(base.layout)
+        part, shown = self.data_set(replicate), self.shown
         assert part.true_parameters is not None
         truth = part.in_ascending_order(part.flatten(part.true_parameters)[None])[0]
         entries, ranks = [], []
@@ -126,7 +155,7 @@ class CalibratePlan:
             self.wide  # noqa: B018  (workers get it with the plan)
         outcomes = workers.map(self, self.count, self.identity)
         truth, rank, draws, pit = np.concatenate([o["ranks"] for o in outcomes]).swapaxes(0, 1)
-        labels = [base.layout.labels[i] for i in replicates.reported(base.layout)]
+        labels = [base.layout.labels[i] for i in self.shown]
         table, methods = replicates.gather(
             outcomes, self.chosen, [self.n], labels, truth=truth, rank=rank, draws=draws, pit=pit
         )
@@ -140,16 +169,9 @@ class CalibratePlan:
         summary["reason"] = [flagged.get(name, "") for name in summary["estimator"]]
         summary["passed"] = summary["p_value"] > FALSE_ALARM / len(labels)
         notes = [SORTED] if base.components else []
-        return Calibration(
-            Ranks(
-                runs.record(
-                    base, self.n, self.identity, None, *notes, *runs.study_notes(base, self.n)
-                ),
-                methods,
-                table,
-                summary,
-            )
-        )
+        notes += [] if self.groups else runs.study_notes(base, self.n)
+        run = replace(runs.record(base, self.n, self.identity, None, *notes), by=self.by)
+        return Calibration(Ranks(run, methods, table, summary))
 
 
 def _ranked(part: Problem, fit: Fit, truth: Array, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pointpost.common.arrays import Array
 from pointpost.common.machine import one_thread
 from pointpost.core.fit import Fit
 from pointpost.core.points import Point
@@ -14,7 +15,9 @@ from pointpost.core.pointwise import Pointwise
 from pointpost.core.problem import Problem
 from pointpost.core.records import Comparison, Finding
 from pointpost.estimators import REGISTRY, Estimator
+from pointpost.estimators.profile import is_quick
 from pointpost.estimators.shared.fitting import Fitting
+from pointpost.estimators.shared.integrated import IntegratedTarget
 from pointpost.studies import checks, finding, problems, runs, scenes
 from pointpost.studies.finding import Criteria
 from pointpost.studies.results import Result
@@ -32,6 +35,8 @@ def compare(
     truth: Point | None = None,
     seed: int = 0,
     potentials: Mapping[str, str] | None = None,
+    latent: Sequence[str] | None = None,
+    family: str | None = None,
     thresholds: Mapping[str, float] | None = None,
     parameters: Sequence[str] | None = None,
     **reading: Any,
@@ -50,6 +55,8 @@ def compare(
         truth=truth,
         seed=seed,
         potentials=potentials,
+        latent=latent,
+        family=family,
         **reading,
     )
     return ComparePlan.of(problem, estimators, thresholds, parameters).run()
@@ -89,10 +96,12 @@ class ComparePlan:
     @cached_property
     def fits(self) -> dict[str, Fit]:
         with runs.progress(len(self.chosen), "fit") as bar, one_thread():
-            fits = self.fitting.run(self.chosen, partial(runs.announce, bar))
+            chosen = self.chosen
+            if self.by_default and is_quick(self.fitting.target("mle")):
+                chosen = _with(chosen, "profile")
+            fits = self.fitting.run(chosen, partial(runs.announce, bar))
             if self.by_default and _needs_another_posterior(fits):
-                more = self.chosen | {"importance": Estimator("importance")}
-                fits = self.fitting.run(more, partial(runs.announce, bar))
+                fits = self.fitting.run(_with(chosen, "importance"), partial(runs.announce, bar))
         return fits
 
     @cached_property
@@ -107,6 +116,7 @@ class ComparePlan:
             if shown is not None:
                 extras = self._checks(fits[shown])
             scene = scenes.scene(problem, fits, shown)
+            extras["unpooled"] = self._unpooled()
             agreement = checks.agreement(problem, fits)
             run = runs.record(problem, len(problem), self.identity, self._truth(shown))
         rows = problem.table if isinstance(problem.table, Rows) else None
@@ -124,17 +134,32 @@ class ComparePlan:
                 found["sensitivity"] = checks.sensitivity(problem, draws)
         return found
 
+    def _unpooled(self) -> Array | None:
+        """At the marginal MAP, or else at the MLE, if either was sought."""
+        for target in map(
+            self.fitting.target, ["marginal-map", "mle"] if self.problem.latent else []
+        ):
+            if isinstance(target, IntegratedTarget) and target.is_searched:
+                if (found := target.unpooled()) is not None:
+                    return found
+        return None
+
     def _truth(self, shown: str | None) -> Any:
         """With its components numbered as the fits number theirs."""
         problem = self.problem
         if problem.true_parameters is None:
             return None
-        truth = problem.flatten(problem.true_parameters)
+        truth = problem.true_vector
         fit = self.fits[shown] if shown else next(iter(self.fits.values()))
         if problem.components and np.isfinite(fit.estimate).all():
             order = problem.components.match(truth, fit.estimate, fit.sd)
             return problem.rederived(truth[None, order])[0]
         return truth
+
+
+def _with(chosen: dict[str, Estimator], name: str) -> dict[str, Estimator]:
+    more = chosen | {name: Estimator(name)}
+    return {each: more[each] for each in REGISTRY if each in more}
 
 
 def _needs_another_posterior(fits: Mapping[str, Fit]) -> bool:

@@ -11,6 +11,7 @@ from pointpost.common import limits
 from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError, whole_number
 from pointpost.common.machine import exclusively, one_thread
+from pointpost.core.groups import Groups, groups_of
 from pointpost.core.points import Point
 from pointpost.core.problem import Problem
 from pointpost.core.records import Growth
@@ -23,7 +24,7 @@ from pointpost.studies.parallel import Workers
 from pointpost.studies.replicates import Outcome
 from pointpost.studies.results import Study
 
-SIZES = (10, 30, 100, 300, 1000)
+SIZES, GROUP_SIZES = (10, 30, 100, 300, 1000), (5, 15, 50, 150)
 KEPT_DRAWS = 1_000
 REAL_DATA = (
     "Each replicate is the same table in a random order, so there is no truth to measure bias or "
@@ -32,6 +33,14 @@ REAL_DATA = (
 WINDOWS = (
     "The order of the rows matters to this model, so each replicate is a stretch of consecutive "
     "rows, at a random place. There is no truth to measure bias or coverage against."
+)
+REAL_GROUPS = (
+    "Sizes count the groups of {!r}, and each replicate takes them in a random order. There is no "
+    "truth to measure bias or coverage against."
+)
+NEW_GROUPS = (
+    "Sizes count the groups of {!r}. Each is laid out like one of the table's, and its effects and "
+    "responses are drawn afresh from the truth."
 )
 IN_ORDER = "The data are simulated from the truth, at the table's rows in their own order."
 RESAMPLED = "The data are simulated from the truth, with predictors resampled from the table."
@@ -48,10 +57,13 @@ def converge(
     replicates: int | None = None,
     posterior_replicates: int | None = None,
     truth: Point | None = None,
+    by: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
     scheduler: Any = None,
     potentials: Mapping[str, str] | None = None,
+    latent: Sequence[str] | None = None,
+    family: str | None = None,
     thresholds: Mapping[str, float] | None = None,
     parameters: Sequence[str] | None = None,
     **reading: Any,
@@ -60,11 +72,14 @@ def converge(
 
     Estimators that draw run on the first `posterior_replicates` only. `jobs` limits the cores
     used; `scheduler` is a Dask address or `Client`. Neither changes the result.
+
+    With `by`, a column, sizes count its groups. Effects that `truth` leaves out are drawn afresh.
     """
     workers = Workers.of(jobs, scheduler)
-    base = problems.prepare(lesson, data, response, features, truth, seed, potentials, reading)
+    declared = {"potentials": potentials, "latent": latent, "family": family}
+    base = problems.prepare(lesson, data, response, features, truth, seed, declared, reading)
     return ConvergePlan.of(
-        base, estimators, sizes, replicates, posterior_replicates, thresholds, parameters
+        base, estimators, sizes, replicates, posterior_replicates, thresholds, parameters, by
     ).run(workers)
 
 
@@ -78,6 +93,7 @@ class ConvergePlan:
     count: int
     posterior_count: int
     criteria: Criteria
+    groups: Groups | None
 
     @classmethod
     def of(
@@ -89,8 +105,13 @@ class ConvergePlan:
         posterior_count: int | None,
         thresholds: Mapping[str, float] | None,
         parameters: Sequence[str] | None,
+        by: str | None,
     ) -> "ConvergePlan":
-        chosen, checked = runs.choose(estimators, base), _sizes(base, sizes)
+        groups = groups_of(base, by)
+        if groups is not None and base.true_parameters is not None:
+            kept = {n: v for n, v in base.true_parameters.items() if n not in base.latent}
+            base = replace(base, true_parameters=kept)
+        chosen, checked = runs.choose(estimators, base, in_study=True), _sizes(base, groups, sizes)
         usual, usual_posteriors = replicates.usual(base)
         only_draws = all(e.draws for e in chosen.values())
         if posterior_count is not None:
@@ -102,16 +123,20 @@ class ConvergePlan:
         count = whole_number("replicates", count, most=limits.REPLICATES)
         posterior_count = min(count, posterior_count or (count if only_draws else usual_posteriors))
         plan = cls(
-            base, chosen, checked, count, posterior_count, Criteria.of(base, thresholds, parameters)
+            base,
+            chosen,
+            checked,
+            count,
+            posterior_count,
+            Criteria.of(base, thresholds, parameters),
+            groups,
         )
         replicates.within_limits(
-            len(checked) * sum(map(plan.replicates_of, chosen.values())), base.layout
+            len(checked) * sum(map(plan.replicates_of, chosen.values())), len(plan.shown)
         )
         if base.true_parameters is not None:
             with exclusively():
-                base.simulate(
-                    base.true_parameters, checked[0]
-                )  # a model that cannot is refused now
+                replace(plan, sizes=checked[:1]).data_sets(0)  # a model that cannot is refused now
         return plan
 
     def replicates_of(self, estimator: Estimator) -> int:
@@ -129,12 +154,25 @@ class ConvergePlan:
             self.count,
             self.posterior_count,
             self.criteria,
+            self.by,
         )
 
     @cached_property
     def truth(self) -> Array | None:
-        parameters = self.problem.true_parameters
-        return None if parameters is None else self.problem.flatten(parameters)
+        return None if self.problem.true_parameters is None else self.problem.true_vector
+
+    @property
+    def by(self) -> str | None:
+        return None if self.groups is None else self.groups.by
+
+    @cached_property
+    def shown(self) -> Array:
+        """Effects that are not the same from one data set to the next are not reported."""
+        layout = self.problem.layout
+        changing = layout.latent if self.truth is None else np.isnan(self.truth) & layout.latent
+        return replicates.reported(
+            layout, changing & (self.groups is not None or self.truth is not None)
+        )
 
     @cached_property
     def full_fit(self) -> dict[str, Array]:
@@ -152,7 +190,7 @@ class ConvergePlan:
     def pivot(self) -> Array | None:
         """Components are numbered like the truth's before any error is measured."""
         points = [self.truth, *self.full_fit.values()]
-        return next((p for p in points if p is not None and np.isfinite(p).all()), None)
+        return next((p for p in points if p is not None and np.isfinite(p[self.shown]).all()), None)
 
     @cached_property
     def rivals_up_to(self) -> int:
@@ -168,6 +206,11 @@ class ConvergePlan:
     def data_sets(self, replicate: int) -> list[Problem]:
         """One for each size. Each holds the smaller ones."""
         base, rng = self.problem, self.problem.rng("order", replicate)
+        if self.groups is not None and base.true_parameters is not None:
+            return self.groups.simulate(base.true_parameters, self.sizes, replicate)
+        if self.groups is not None:
+            order = rng.permutation(len(self.groups))
+            return [self.groups.chosen(order[:n], replicate, n) for n in self.sizes]
         if base.true_parameters is not None:
             largest = base.simulate(base.true_parameters, self.sizes[-1], replicate)
         elif base.template.ordered:
@@ -183,7 +226,7 @@ class ConvergePlan:
 
     def __call__(self, replicate: int) -> Outcome:
         layout = self.problem.layout
-        entries, found, more, shown = [], [], {}, replicates.reported(layout)
+        entries, found, more, shown = [], [], {}, self.shown
         for j, part in enumerate(self.data_sets(replicate)):
             if part.layout is layout or part.layout == layout:
                 part = part.numbered_like(self.pivot)
@@ -217,7 +260,7 @@ class ConvergePlan:
         outcomes = workers.map(
             self, max(map(self.replicates_of, self.chosen.values())), self.identity
         )
-        shown = replicates.reported(base.layout)
+        shown = self.shown
         table, methods = replicates.gather(
             outcomes, self.chosen, self.sizes, [base.layout.labels[i] for i in shown]
         )
@@ -242,8 +285,9 @@ class ConvergePlan:
             self.identity,
             self.truth,
             *self._notes(),
-            *runs.study_notes(base, self.sizes[0]),
+            *([] if self.groups else runs.study_notes(base, self.sizes[0])),
         )
+        run = replace(run, by=self.by)
         draws = {
             name.removeprefix("draws "): value
             for name, value in outcomes[0].items()
@@ -273,6 +317,8 @@ class ConvergePlan:
 
     @exclusively()
     def _notes(self) -> list[str]:
+        if self.groups is not None:
+            return [(REAL_GROUPS if self.truth is None else NEW_GROUPS).format(self.by)]
         ordered = self.problem.template.ordered
         if self.truth is None:
             return [WINDOWS if ordered else REAL_DATA]
@@ -281,8 +327,10 @@ class ConvergePlan:
         return [IN_ORDER if ordered else RESAMPLED]
 
 
-def _sizes(base: Problem, sizes: Any) -> tuple[int, ...]:
+def _sizes(base: Problem, groups: Groups | None, sizes: Any) -> tuple[int, ...]:
     usual = problems.checked_size(base, "sizes", None)
+    available, unit = (len(base), "rows") if groups is None else (len(groups), "groups")
+    usual = usual if groups is None else available
     if sizes is None and base.true_parameters is None:
         return tuple(
             sorted(
@@ -290,14 +338,16 @@ def _sizes(base: Problem, sizes: Any) -> tuple[int, ...]:
             )
         )
     if sizes is None:
-        return base.lesson.example.sizes if base.lesson.example else SIZES
+        if base.lesson.example:
+            return base.lesson.example.sizes
+        return SIZES if groups is None else GROUP_SIZES
     listed = list(sizes) if np.ndim(sizes) == 1 else [sizes]
     checked = sorted({problems.checked_size(base, "A size", n) for n in listed})
     if not 0 < len(checked) <= limits.SIZES:
         raise InputError(f"Give from 1 to {limits.SIZES} sizes, not {len(checked)}.")
-    if base.true_parameters is None and checked[-1] > len(base):
+    if base.true_parameters is None and checked[-1] > available:
         raise InputError(
-            f"A size of {checked[-1]:,} is more than the {len(base):,} rows of "
+            f"A size of {checked[-1]:,} is more than the {available:,} {unit} of "
             f"{base.schema.source}. Give smaller sizes, or a truth to simulate from."
         )
     return tuple(checked)

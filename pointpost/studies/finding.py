@@ -49,7 +49,7 @@ class Criteria:
                 watched += range(layout.size)[layout.slices[name]]
             else:
                 watched.append(layout.position(str(name)))
-        return cls(limits, tuple(watched or layout.judged.tolist()))
+        return cls(limits, tuple(watched or layout.population.tolist()))
 
     def within(self, layout: Layout, other: Layout) -> "Criteria":
         """The same, for a data set whose model may lack some of the parameters of `layout`."""
@@ -57,7 +57,7 @@ class Criteria:
             return self
         labels = {layout.labels[i] for i in self.watched}
         watched = [i for i, label in enumerate(other.labels) if label in labels]
-        return Criteria(self.thresholds, tuple(watched or other.judged.tolist()))
+        return Criteria(self.thresholds, tuple(watched or other.population.tolist()))
 
 
 def is_exact_posterior(fit: Fit) -> bool:
@@ -101,9 +101,10 @@ def find(fitting: Fitting, fits: Mapping[str, Fit], criteria: Criteria) -> Findi
         )
 
     problem, posterior = fitting.problem, fits[name]
-    mode = fitting.fit(
-        Estimator("map" if compiled(fits) or problem.lesson.map is None else "reference-map")
-    )
+    point = "map" if compiled(fits) or problem.lesson.map is None else "reference-map"
+    if problem.latent and not fitting.target("marginal-map").obstacle:
+        point = "marginal-map"
+    mode = fitting.fit(Estimator(point))
     if mode.status == "not-converged":
         return Finding(
             "undecided", f"Undecided: the MAP could not be verified. {mode.reason}", blank, reaches

@@ -1,6 +1,7 @@
 """From a user's arguments to a checked `Problem`. Nothing is compiled or written here."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,8 @@ from pointpost import models, tables
 from pointpost.common import limits
 from pointpost.common.errors import InputError, whole_number
 from pointpost.common.machine import exclusively
-from pointpost.core import examples, simulation
+from pointpost.core import examples, formulas, simulation
+from pointpost.core.groups import groups_of
 from pointpost.core.lesson import DECLARATIONS, Lesson, call
 from pointpost.core.points import Point
 from pointpost.core.problem import Problem
@@ -23,12 +25,15 @@ def lessons() -> list[str]:
 
 
 def lesson(model: Any, /, **settings: Any) -> Lesson:
-    """A built-in lesson by name, or your own: a `pm.Model`, or a function from a DataFrame to one.
+    """A built-in lesson by name, or your own: a formula, a model, or a function that makes one.
 
-    `settings` go to the function. Your own lesson may also declare its `potentials`, the
-    Deterministic to `predict`, its `exchangeable` variables, and the reference solutions `mle`,
-    `map` and `posterior`.
+    `settings` go to the function; a formula has `family` and `link`. Your own lesson may also
+    declare its `potentials`, the Deterministic to `predict`, its `exchangeable` and its `latent`
+    variables, and the reference solutions `mle`, `map` and `posterior`.
     """
+    if formulas.is_formula(model):
+        declared = {name: settings.pop(name) for name in DECLARATIONS if name in settings}
+        return replace(formulas.from_formula(model, **settings), **_checked(declared))
     if isinstance(model, str):
         return models.named(model, **settings)
     if not isinstance(model, Lesson):
@@ -49,6 +54,8 @@ def problem(
     truth: Point | None = None,
     seed: int = 0,
     potentials: Mapping[str, str] | None = None,
+    latent: Sequence[str] | None = None,
+    family: str | None = None,
     **reading: Any,
 ) -> Problem:
     """A lesson with its data, whose likelihood, prior and derivatives can be read anywhere.
@@ -57,13 +64,21 @@ def problem(
     are simulated too, from resampled predictors. `reading` says how to read a file: `sheet`,
     `missing`, `decimal`, `encoding` and `header`.
     """
-    base = prepare(lesson, data, response, features, truth, seed, potentials, reading)
+    declared = {"potentials": potentials, "latent": latent, "family": family}
+    base = prepare(lesson, data, response, features, truth, seed, declared, reading)
     if n is None and not is_example(base):
         return base
     if base.true_parameters is None:
         raise InputError("n is the number of rows to simulate, and with data that needs a truth.")
     with exclusively():
-        drawn = base.simulate(base.true_parameters, checked_size(base, "n", n))
+        count, groups = checked_size(base, "n", n), groups_of(base, None)
+        if groups is None:
+            drawn = base.simulate(base.true_parameters, count)
+        else:  # n counts rows here, and a study's sizes count groups
+            whole = groups.design(math.ceil(count * len(groups) / len(base))).take(slice(count))
+            drawn = whole.simulated_from(
+                {n: v for n, v in base.true_parameters.items() if n not in base.latent}
+            )
     drawn.template.call(drawn.lesson.check, drawn.design)
     return drawn
 
@@ -76,12 +91,12 @@ def prepare(
     features: Sequence[str] | None,
     truth: Point | None,
     seed: int,
-    potentials: Mapping[str, str] | None,
+    declared: Mapping[str, Any],
     reading: Mapping[str, Any],
 ) -> Problem:
     """The problem on the user's whole table or, for a lesson that will simulate, on its example."""
     key = (whole_number("seed", seed, least=0),)
-    chosen = lesson(given) if potentials is None else lesson(given, potentials=potentials)
+    chosen = lesson(given, **{name: v for name, v in declared.items() if v is not None})
     how = reading_options(reading)
     if chosen.columns is None:
         template = _on_frame(chosen, data, response, features, how)
@@ -94,10 +109,11 @@ def prepare(
     made = Problem(template, template.table, key=key)
     if truth is None and not is_example(made):
         return made
-    defaults = examples.truth(template) if is_example(made) else None
-    return replace(
-        made, true_parameters=made.read("truth", {} if truth is None else truth, defaults)
-    )
+    defaults = examples.truth(template) if is_example(made) else {}
+    values = made.read("truth", {} if truth is None else truth, made.effects_at_start | defaults)
+    given = {str(label).partition("[")[0] for label in ({} if truth is None else truth).keys()}  # noqa: SIM118
+    kept = {n: v for n, v in values.items() if n in given or n not in made.latent}
+    return replace(made, true_parameters=kept)
 
 
 def is_example(base: Problem) -> bool:
@@ -126,13 +142,15 @@ def reading_options(options: Mapping[str, Any]) -> Reading:
 
 
 def _own(model: Any) -> Lesson:
+    if formulas.is_bambi(model):
+        return formulas.from_bambi(model)
     if hasattr(model, "free_RVs"):
         name = model.name or "model"
     elif callable(model):
         name = getattr(model, "__name__", "function")
     else:
         raise InputError(
-            f"A lesson is a name, a pm.Model or a function of a DataFrame, not {model!r}."
+            f"A lesson is a name, a formula, a model or a function of a DataFrame, not {model!r}."
         )
     return Lesson(model, name, "Your model" if name == "model" else f"Your model: {name}")
 
@@ -142,11 +160,18 @@ def _checked(declared: dict[str, Any]) -> dict[str, Any]:
         if not (declared.get(name) is None or callable(declared[name])):
             raise InputError(f"{name} must be a function of the data, not {declared[name]!r}.")
     if "exchangeable" in declared:
-        names = declared["exchangeable"] or ()
-        if isinstance(names, str):
-            names = [name.strip() for name in names.split(",")]
-        declared["exchangeable"] = tuple(names)
+        declared["exchangeable"] = _names("exchangeable", declared["exchangeable"] or ())
+    if declared.get("latent") is not None:
+        declared["latent"] = _names("latent", declared["latent"])
     return declared
+
+
+def _names(what: str, names: Any) -> tuple[str, ...]:
+    if isinstance(names, str):
+        return tuple(filter(None, map(str.strip, names.split(","))))
+    if not isinstance(names, Iterable):
+        raise InputError(f"{what} must be a list of names, not {names!r}.")
+    return tuple(str(getattr(name, "name", name)) for name in names)
 
 
 def _on_rows(
@@ -172,7 +197,9 @@ def _on_frame(
         return Template(chosen, None, Schema("the model's own data"))
     if data is None:
         raise InputError(f"{chosen.name} is a function of a DataFrame, so it needs data.")
-    wanted = None
+    wanted = list(chosen.reads) or None
+    if chosen.reads and (response or features):
+        raise InputError("A formula names its own columns, so leave response and features out.")
     if features:
         wanted = [features] if isinstance(features, str) else list(features)
         if response:

@@ -42,17 +42,14 @@ def has_rivals(part: Problem, chosen: Mapping[str, Estimator]) -> bool:
     return Fitting(part, replace(BRIEF, wide=True)).has_rivals(chosen)
 
 
-def reported(layout: Layout) -> Array:
+def reported(layout: Layout, left_out: Array) -> Array:
     """The positions that a study reports. Unidentified weights mean nothing across data sets."""
-    return np.flatnonzero(
-        np.repeat(
-            [v.identified for v in layout.variables], [len(v.labels) for v in layout.variables]
-        )
-    )
+    counts = [len(variable.labels) for variable in layout.variables]
+    return np.flatnonzero(np.repeat([v.identified for v in layout.variables], counts) & ~left_out)
 
 
-def within_limits(fits: int, layout: Layout) -> None:
-    if (rows := fits * len(reported(layout))) > limits.STUDY_ROWS:
+def within_limits(fits: int, parameters: int) -> None:
+    if (rows := fits * parameters) > limits.STUDY_ROWS:
         raise InputError(
             f"The study's table would have {rows:,} rows, and the limit is {limits.STUDY_ROWS:,}. "
             "Use fewer replicates, sizes or estimators."

@@ -31,10 +31,12 @@ type Chosen = str | Estimator | Iterable[str | Estimator] | Mapping[str, str | E
 LIBRARIES = "pointpost pymc pytensor nutpie numba arviz numpy scipy pandas".split()  # noqa: SIM905
 
 
-def choose(given: Chosen, problem: Problem) -> dict[str, Estimator]:
+def choose(given: Chosen, problem: Problem, in_study: bool = False) -> dict[str, Estimator]:
     """The estimators by the names that results will show. By default, all that apply."""
     if given is None:
         given = [name for name, entry in registry.REGISTRY.items() if _is_default(entry, problem)]
+        if in_study and problem.latent:  # `compare` waits to see whether NUTS fails
+            given = [*given, "importance"]
     if isinstance(given, str | Estimator):
         given = [given]
     if not isinstance(given, Iterable):
@@ -56,7 +58,7 @@ def choose(given: Chosen, problem: Problem) -> dict[str, Estimator]:
     for each in chosen.values():
         if each.options.get("start") is not None:  # refused now, before any work is done
             with exclusively():
-                Fitting(problem).targets[each.entry.aims_at].read_start(each.options["start"])
+                Fitting(problem).target(each.entry.target).read_start(each.options["start"])
     return chosen
 
 
@@ -129,6 +131,8 @@ def announce(bar: "tqdm[Any]", name: str, done: int) -> None:
 def _is_default(entry: registry.Entry, problem: Problem) -> bool:
     if entry.is_reference:
         return getattr(problem.lesson, entry.aims_at) is not None
+    if entry.marginal:
+        return bool(problem.latent)
     return entry.by_default
 
 
@@ -151,12 +155,20 @@ def _fingerprint(problem: Problem) -> list[Any]:
 
 
 def _notes(problem: Problem) -> list[str]:
-    lesson, model = problem.lesson, problem.template.bound.graph.model
+    lesson = problem.lesson
     notes = [
         f"The Potential {name!r} counts as {role}." for name, role in lesson.potentials.items()
     ]
+    graph = problem.template.bound.graph
+    if problem.latent:
+        notes.append(
+            f"Latent, and integrated out for the MLE and marginal MAP: {joined(problem.latent)}."
+        )
+    if graph.summed:
+        summed = joined(rv.name for rv in graph.summed)
+        notes.append(f"Discrete, and summed out by every estimator: {summed}.")
     shown = [*problem.layout.slices, *predictions_of(lesson)]
-    if left_out := [d.name for d in model.deterministics if d.name not in shown]:
+    if left_out := [name for name in graph.deterministics if name not in shown]:
         notes.append(f"Left out of the table for their size: {joined(left_out)}.")
     return notes
 

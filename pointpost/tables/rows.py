@@ -37,6 +37,7 @@ class Needs:
     features:
         "predictors"    numbers, or text that becomes indicator columns;
         "measurements"  numbers only, at least one column;
+        "group"         one column of labels, which `x` holds as positions among its levels;
         None            no features.
     trials:
         the most that the response can be: one number, or the name of a count column.
@@ -44,7 +45,7 @@ class Needs:
     """
 
     response: Support | Literal["toss", "binary", "class"] | None
-    features: Literal["predictors", "measurements"] | None = None
+    features: Literal["predictors", "measurements", "group"] | None = None
     trials: int | str | None = None
 
 

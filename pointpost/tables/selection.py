@@ -42,10 +42,14 @@ def select(
     classes: tuple[Label, ...] = ()
     if target is not None and isinstance(needs.response, str):
         classes = coding.classes(table, target, needs.response)
-    levels = {n: coding.levels(table, n) for n in chosen if is_categorical(table.columns[n])}
+    if needs.features == "group":
+        levels = {n: tuple(map(str, coding.labels_of(table, n))) for n in chosen}
+    else:
+        levels = {n: coding.levels(table, n) for n in chosen if is_categorical(table.columns[n])}
     columns: list[str] = []
     for name in chosen:
-        columns += [f"{name}={level}" for level in levels[name][1:]] if name in levels else [name]
+        is_indicated = name in levels and needs.features != "group"
+        columns += [f"{name}={level}" for level in levels[name][1:]] if is_indicated else [name]
     if len(set(columns)) < len(columns):
         clash = next(name for name in columns if columns.count(name) > 1)
         raise table.error(clash, "an indicator column has this name too. Rename one of them.")
@@ -160,10 +164,17 @@ def _choose(
         raise table.error(target, f"it cannot be both the response and {role}.")
     if needs.features == "measurements" and not chosen:
         raise InputError(f"{table.source}: the model needs at least one column of measurements.")
+    if needs.features == "group" and len(chosen) != 1:
+        raise InputError(
+            f"{table.source} has the columns {listed(list(table.columns))}. "
+            "Say which one holds the group, with features= or --features."
+        )
     return target, chosen
 
 
 def _feature_kind(table: Table, name: str, needs: Needs) -> Kind:
+    if needs.features == "group":
+        return "labels"
     if needs.features != "predictors":
         return "numbers"
     return "labels" if is_categorical(table.columns[name]) else "predictor"
@@ -192,6 +203,9 @@ def _x(table: Table, schema: Schema, needs: Needs) -> Array:
         return np.array(coding.numbers(table, schema.features[0], COUNT)[:, None])
     if needs.trials is not None:
         return np.full((count, 1), float(needs.trials))
+    if needs.features == "group":
+        [(name, known)] = schema.levels.items()
+        return coding.codes(table, name, known)[:, None].astype(float)
     check_size(table.source, count, len(schema.columns), used=True)
     x = np.empty((count, len(schema.columns)))
     start = 0

@@ -18,6 +18,7 @@ from pytensor.compile.mode import Mode
 from pointpost.common.arrays import Array
 from pointpost.engine.compile.interpreter import in_python
 from pointpost.engine.compile.routes import compile_in_pymc
+from pointpost.engine.compile.terms import Terms, total
 
 # PyTensor takes the logarithm of a small whole number in single precision, and we do not.
 TOLERANCE = 1e-6
@@ -28,7 +29,8 @@ NUDGE = 0.1  # a start is often a point of symmetry, so a second point lies this
 class PymcAnswers:
     """PyMC's own start, and its log density at `points`: that start, and one nearby."""
 
-    model: pm.Model
+    variables: list[Any]
+    log_density: Any
     points: list[list[Array]]
 
     @classmethod
@@ -37,15 +39,22 @@ class PymcAnswers:
             initial = model.initial_point(random_seed=0)
         start = [initial[model.rvs_to_values[rv].name] for rv in model.free_RVs]
         rng = np.random.default_rng(0)
-        return cls(model, [start, [_nudged(value, rng) for value in start]])
+        variables = [model.rvs_to_values[rv] for rv in model.free_RVs]
+        return cls(variables, model.logp(), [start, [_nudged(value, rng) for value in start]])
+
+    def of_terms(self, terms: Terms) -> "PymcAnswers":
+        """The same for a density that has had variables summed out."""
+        kept = [self.variables.index(value) for value in terms.values]
+        points = [[point[i] for i in kept] for point in self.points]
+        return PymcAnswers(terms.values, total(terms.all), points)
 
     @cached_property
     def values(self) -> Array:
         """By PyTensor's Python code, with no rewrite, which takes no time to compile."""
         with in_python(), suppress(ValueError):  # a few graphs are valid only once rewritten
             function = pm.pytensorf.compile(
-                self._variables,
-                self.model.logp(),
+                self.variables,
+                self.log_density,
                 mode=Mode("py", "None"),
                 on_unused_input="ignore",
             )
@@ -60,13 +69,9 @@ class PymcAnswers:
         """Rewrites keep digits that plain Python loses, so PyMC's compiled function decides."""
         return close(ours, self.values) or close(ours, self._compiled_values)
 
-    @property
-    def _variables(self) -> list[Any]:
-        return [self.model.rvs_to_values[rv] for rv in self.model.free_RVs]
-
     @cached_property
     def _compiled_values(self) -> Array:
-        function: Callable[..., Any] = compile_in_pymc(self._variables, [self.model.logp()])
+        function: Callable[..., Any] = compile_in_pymc(self.variables, [self.log_density])
         return np.array([function(*point)[0] for point in self.points])
 
 

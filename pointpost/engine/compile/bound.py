@@ -16,6 +16,7 @@ from pointpost.engine.compile.graph import ModelGraph
 from pointpost.engine.compile.space import Conditions, Space
 
 BLOCK_ROWS = 4096  # a block's working arrays stay in the CPU's cache
+AT_ONCE = 2_000_000  # numbers in one array of the interpreter's
 FAR = 700.0  # on a log scale: the furthest that exp can follow, and an edge to all its digits
 
 
@@ -39,7 +40,7 @@ class BoundModel:
         parts = graph.start(*self.data)
         space = Space(
             shapes={name: np.shape(part) for name, part in zip(graph.names, parts, strict=True)},
-            kinds={rv.name: structure.kind_of(model, rv) for rv in model.free_RVs},
+            kinds={rv.name: structure.kind_of(model, rv) for rv in graph.free},
             initial_point=np.concatenate([np.ravel(part) for part in parts]).astype(float),
             is_finite=self._is_finite,
         )
@@ -96,16 +97,43 @@ class BoundModel:
 
     # Coordinates.
 
-    def natural(self, points: Array, names: Sequence[str]) -> Parameters:
-        """The free or deterministic variables `names` at unconstrained `points` (m, size)."""
-        arrays = self.graph.natural(names)(*self.data, *self.space.split(points))
+    def natural(
+        self, points: Array, names: Sequence[str], rng: np.random.Generator | None = None
+    ) -> Parameters:
+        """The variables `names` at unconstrained `points` (m, size). `rng` is for `classes`."""
+        classes = self.classes(points, rng).values() if self.graph.classes_behind(names) else ()
+        arrays = self.graph.natural(names)(*self.data, *self.space.split(points), *classes)
         return _stacks(names, arrays, len(points))
 
     def derived(self, points: Mapping[str, Array], names: Sequence[str]) -> Parameters:
         """The Deterministics `names`, from the free variables, each (m, *shape)."""
         free = [points[name] for name in self.graph.names]
-        arrays = self.graph.derived(names)(*self.data, *free)
+        summed = [rv.name for rv in self.graph.classes_behind(names)]
+        if not set(summed) <= set(points):
+            points = self.classes(self.inside(points), None)
+        arrays = self.graph.derived(names)(*self.data, *free, *(points[name] for name in summed))
         return _stacks(names, arrays, len(free[0]))
+
+    def classes(self, points: Array, rng: np.random.Generator | None) -> Parameters:
+        """Each summed variable given `points` and the data: drawn, or else its likeliest value."""
+        found: list[Array] = []
+        for summed, odds in reversed(
+            list(zip(self.graph.terms.summed, self.graph.class_odds, strict=True))
+        ):
+            span, parts = max(1, AT_ONCE // (len(summed.values) * max(self.rows, 1))), []
+            for at in range(0, len(points), span):
+                given = [
+                    *self.space.split(points[at : at + span]),
+                    *(z[at : at + span] for z in found),
+                ]
+                [log_joint] = odds(*self.data, *given)
+                log_joint = np.broadcast_to(log_joint, (len(given[0]), *log_joint.shape[1:]))
+                noise = (
+                    0 if rng is None else rng.gumbel(size=log_joint.shape)
+                )  # its argmax is a draw
+                parts.append(summed.values[(log_joint + noise).argmax(axis=1)])
+            found.insert(0, np.concatenate(parts))
+        return {rv.name: z for rv, z in zip(self.graph.summed, found, strict=True)}
 
     def unconstrained(self, points: Mapping[str, Array]) -> Array:
         """x (m, size) from the free variables, each (m, *shape). NaN outside their supports."""
@@ -137,6 +165,13 @@ class BoundModel:
         drawn = graph.proper_prior(*self.data, *self._flat_starts, rng=rng)
         return dict(zip(graph.names, drawn, strict=True))
 
+    def draw_effects(self, point: Mapping[str, Array], rng: np.random.Generator) -> Parameters:
+        """`point`, with the free variables that it lacks drawn from their priors."""
+        lacking = [name for name in self.graph.names if name not in point]
+        given = [point[name] for name in self.graph.names if name in point]
+        drawn = self.graph.effects(lacking)(*self.data, *given, rng=rng) if lacking else []
+        return dict(point) | dict(zip(lacking, drawn, strict=True))
+
     def draw_observed(self, point: Mapping[str, Array], rng: np.random.Generator) -> list[Array]:
         """New values of the observed variables, given the free ones."""
         free = [point[name] for name in self.graph.names]
@@ -152,9 +187,13 @@ class BoundModel:
         """The same for all the terms: see `Terms.all`."""
         return self.graph.each_term(*self.data, *self.compiler.arguments(self.space, x))
 
-    def log_prior(self, x: Array) -> float:
+    def log_prior(self, x: Array, without: Sequence[str] = ()) -> float:
         """Of the free variables on their natural scale. Nothing is compiled."""
-        return float(self.graph.log_prior(*self.data, *self.compiler.arguments(self.space, x))[0])
+        *priors, penalties = self.graph.log_prior(
+            *self.data, *self.compiler.arguments(self.space, x)
+        )
+        kept = [p for p, name in zip(priors, self.graph.names, strict=True) if name not in without]
+        return float(sum(kept) + penalties)
 
     def density(self, weights: Array | None = None, in_blocks: bool = False) -> Density:
         """The compiled likelihood, in which a row of weight w counts as w rows.

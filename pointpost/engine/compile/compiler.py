@@ -1,5 +1,6 @@
 """From a PyMC model to a graph and a kernel that have been held against PyMC's own answers."""
 
+import math
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -22,6 +23,9 @@ from pointpost.engine.compile.graph import ModelGraph
 from pointpost.engine.compile.hoist import is_dense
 from pointpost.engine.compile.routes import FastRoute, PymcRoute, Route
 from pointpost.engine.compile.space import Space
+from pointpost.engine.compile.terms import Terms
+from pointpost.engine.integrate.discrete import CannotSum, sum_out
+from pointpost.engine.integrate.latent import find_latent
 
 
 class Compiler:
@@ -29,6 +33,7 @@ class Compiler:
 
     `checked` data are known to lie inside the model's supports. A model that is `like` another
     came from the same function with other rows, and is trusted as far as that one was.
+    `latent` names the variables to integrate out. By default they are found from the model.
     """
 
     def __init__(
@@ -37,6 +42,7 @@ class Compiler:
         likelihood: Collection[str] = (),
         checked: bool = False,
         like: "Compiler | None" = None,
+        latent: Collection[str] | None = None,
     ) -> None:
         refusals.check_variables(model)
         refusals.check_not_random([model.rvs_to_values[rv] for rv in model.observed_RVs])
@@ -49,7 +55,25 @@ class Compiler:
             self._pymc = self._ask_pymc()
             if not self._interpreter_agrees():
                 self.graph = ModelGraph(model, likelihood, verbatim=True)
+        self.cannot_sum: str | None = None
+        self._asked = latent
+        discrete = [rv.name for rv in model.free_RVs if not rv.dtype.startswith("float")]
+        if summed := [name for name in discrete if latent is None or name in latent]:
+            self._sum_out(summed, likelihood)
         self.data = self.graph.own_data()
+
+    @cached_property
+    def latent(self) -> list[str]:
+        """The continuous latent variables."""
+        if self._like is not None:
+            return self._like.latent
+        if self._asked is None:
+            return find_latent(self.graph, self.data)
+        return [name for name in self.graph.names if name in self._asked]
+
+    @cached_property
+    def terms(self) -> Terms:
+        return self.graph.terms.with_latent(self.latent)
 
     @property
     def check_values(self) -> Array:
@@ -59,7 +83,7 @@ class Compiler:
     @cached_property
     def route(self) -> Route:
         """Ours if it can take the model and agrees with PyMC, and otherwise PyMC's."""
-        terms, sources = self.graph.terms, self.graph.sources
+        terms, sources = self.terms, self.graph.sources
         if self._suits_fast_route():
             with suppress(Exception):  # whatever went wrong, PyMC's route has the last word
                 fast = FastRoute(terms, sources, self.checked)
@@ -93,7 +117,7 @@ class Compiler:
 
     def term_shapes(self, data: Sequence[Any]) -> list[tuple[int, ...]]:
         """Of the likelihood's terms. One that has its observed variable's shape follows that."""
-        shapes = list(self._own_term_shapes)
+        shapes = self._own_term_shapes[: len(self.graph.terms.likelihood)]
         for k, i in enumerate(self.graph.observed):
             axes = len(shapes[k])
             if shapes[k] == self.data[i].shape[:axes]:
@@ -107,20 +131,42 @@ class Compiler:
         blocks: Sequence[tuple[Sequence[Any], Array | None]],
     ) -> Density:
         """The density of blocks of data, each with the weights of its rows."""
-        inputs, count = [], 0
-        for data, row_weights in blocks:
-            weights = [np.ones(shape) for shape in self.term_shapes(data)]
-            if row_weights is not None:
-                for weight in weights:
-                    weight.T[...] = row_weights
+        rows = len(self.graph.terms.likelihood)
+        each = [[*self.term_shapes(data), *self._own_term_shapes[rows:]] for data, _ in blocks]
+        flat = np.zeros(sum(math.prod(shape) for own in each for shape in own))
+        inputs, firsts, at = list[list[Array]](), [], 0
+        for (data, row_weights), own in zip(blocks, each, strict=True):
+            weights = []
+            firsts.append(at)
+            for k, shape in enumerate(own):
+                weights.append(flat[at : (at := at + math.prod(shape))].reshape(shape))
+                if k < rows:
+                    weights[k].T[...] = 1 if row_weights is None else row_weights
+                elif not inputs:  # the latent variables' own terms count in the first block
+                    weights[k][...] = 1
             inputs.append(route.inputs(data, weights))
-            count += sum(weight.size for weight in weights)
-        return Density.bind(route, shapes, inputs, count)
+        ends = np.cumsum([0, *map(math.prod, each[0])]).tolist()
+        return Density.bind(route, shapes, inputs, flat, firsts, slice(ends[rows], ends[-1]))
 
     @cached_property
     def _own_term_shapes(self) -> list[tuple[int, ...]]:
-        start = self.graph.start(*self.data)
-        return [np.shape(term) for term in self.graph.likelihood_terms(*self.data, *start)]
+        """Of `Terms.weighted`."""
+        graph = self.graph
+        program = graph.program(self.terms.weighted, *graph.terms.values)
+        return [np.shape(term) for term in program(*self.data, *graph.start(*self.data))]
+
+    def _sum_out(self, names: list[str], likelihood: Collection[str]) -> None:
+        try:
+            terms = sum_out(self.graph, names)
+        except CannotSum as error:
+            self.cannot_sum = str(error)
+            return
+        if not terms.free:
+            self.cannot_sum = "no continuous parameter would be left"
+            return
+        self.graph = ModelGraph(self.graph.model, likelihood, self.graph.verbatim, terms)
+        if self._like is None:
+            self._pymc = self._pymc.of_terms(terms)
 
     def _interpreted_start(self) -> list[Array] | None:
         """It also refuses what PyMC would take silently, or fail on without naming the cause."""

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.sparse import csr_array, diags_array
 
 from pointpost.common.arrays import Array
 from pointpost.engine.compile import native
@@ -22,13 +23,41 @@ BATCH = 64  # points between two chances for Ctrl-C
 
 
 @dataclass(frozen=True, eq=False)
+class Frame:
+    """x = centre + dense z[:h] + sparse z[h:]. A few columns may be full, and the rest short."""
+
+    centre: Array
+    dense: Array  # (size, h)
+    sparse: csr_array | None = None  # (size, size − h)
+
+    @classmethod
+    def diagonal(cls, centre: Array, scale: Array | float) -> "Frame":
+        return cls(centre, np.empty((len(centre), 0)), diags_array(scale + 0 * centre).tocsr())
+
+    def at(self, z: Array) -> Array:
+        """For z (..., size)."""
+        flat, head = z.reshape(-1, len(self.centre)), self.dense.shape[1]
+        x = self.centre + flat[:, :head] @ self.dense.T
+        if self.sparse is not None:
+            x += flat[:, head:] @ self.sparse.T
+        return np.asarray(x.reshape(z.shape))
+
+    @property
+    def sd(self) -> Array:
+        """Of each coordinate of x, if z is standard normal."""
+        short = 0 if self.sparse is None else (self.sparse**2).sum(axis=1)
+        return np.asarray(np.sqrt((self.dense**2).sum(axis=1) + short))
+
+
+@dataclass(frozen=True, eq=False)
 class Density:
     """log p as a function of the unconstrained vector x. By default, the likelihood alone."""
 
     size: int
     plan: Array  # see `native`
     route: "Route"
-    term_count: int  # of the likelihood's single terms
+    weights: Array  # of the single terms, block after block. The kernel reads them at each call.
+    latent_terms: slice  # among those
     keep: Any  # the arrays whose addresses the plan holds
 
     @classmethod
@@ -37,7 +66,9 @@ class Density:
         route: "Route",
         shapes: Sequence[tuple[int, ...]],
         blocks: Sequence[Sequence[Array]],
-        term_count: int,
+        weights: Array,
+        first_terms: Sequence[int],
+        latent_terms: slice,
     ) -> "Density":
         """`shapes` are the parameters'. Each of `blocks` holds the kernel's inputs."""
         head, size = [1] + [0] * (native.SWITCHES - 1), 0
@@ -45,27 +76,43 @@ class Density:
             head += [8 * size, *shape]
             size += int(np.prod(shape))
         tables = [
-            [*head, *(n for array in block for n in (address(array), *array.shape))]
-            for block in blocks
+            [*head, *(n for array in block for n in (address(array), *array.shape)), first]
+            for block, first in zip(blocks, first_terms, strict=True)
         ]
-        fields = [route.address, len(tables), len(tables[0]), 0, 0, 0]
+        fields = [route.address, len(tables), len(tables[0])] + [0] * (
+            native.TABLES - native.CENTRE
+        )
         plan = np.array(fields + [n for table in tables for n in table], dtype=np.int64)
-        return cls(size, plan, route, term_count, blocks)
+        return cls(size, plan, route, weights, latent_terms, blocks)
 
-    def of(self, *, likelihood: bool = True, prior: bool, jacobian: bool = False) -> "Density":
-        """The sum of the chosen terms. The prior and Jacobian count in the first block only."""
+    def of(
+        self,
+        *,
+        likelihood: bool = True,
+        prior: bool,
+        jacobian: bool = False,
+        effects: bool | None = None,
+    ) -> "Density":
+        """The sum of the chosen terms. All but the likelihood count in the first block only.
+
+        The latent variables' prior and Jacobian go with the others', unless `effects` decides.
+        """
         plan = self.plan.copy()
         plan[native.TABLES :: plan[native.TABLE_LENGTH]] = likelihood
-        plan[native.TABLES + 1 : native.TABLES + 3] = prior, jacobian
+        of_effects = (prior, jacobian) if effects is None else (effects, effects)
+        plan[native.TABLES + 1 : native.TABLES + native.SWITCHES] = prior, jacobian, *of_effects
         if not likelihood:
             plan[native.BLOCKS] = 1
         return replace(self, plan=plan)
 
-    def whitened(self, centre: Array, factor: Array) -> "Density":
-        """The same as a function of z, where x = centre + factor z."""
-        arrays = np.array(centre, order="C"), np.array(factor, order="C")
+    def whitened(self, frame: Frame) -> "Density":
+        """The same as a function of z."""
+        arrays = [np.array(frame.centre), np.array(frame.dense.T, order="C")]
+        if (sparse := frame.sparse) is not None:
+            arrays += [sparse.indptr.astype(np.int64), sparse.indices.astype(np.int64), sparse.data]
         plan = self.plan.copy()
-        plan[[native.CENTRE, native.FACTOR]] = [address(array) for array in arrays]
+        plan[native.CENTRE : native.CENTRE + len(arrays)] = [address(array) for array in arrays]
+        plan[native.HEAD] = frame.dense.shape[1]
         return replace(self, plan=plan, keep=(self.keep, arrays))
 
     def __call__(self, x: Array) -> tuple[float, Array]:
@@ -89,14 +136,17 @@ class Density:
         return work[:, -1], work[:, size:-1]
 
     def terms(self, points: Array) -> Array:
-        """The likelihood's single terms at each of `points`: (m, term_count)."""
-        assert self.plan[native.BLOCKS] == 1
-        found = np.zeros((len(points), self.term_count))
-        recorder, first = replace(self, plan=self.plan.copy()), address(found)
+        """The entries of `Terms.weighted` at each of `points`: (m, len(weights))."""
+        found = np.zeros((len(points), len(self.weights)))
+        recorder, first = self._recorder, address(found)
         for i, point in enumerate(points):
-            recorder.plan[native.ROWS] = first + 8 * i * self.term_count
+            recorder.plan[native.ROWS] = first + 8 * i * len(self.weights)
             recorder(point)
         return found
+
+    @cached_property
+    def _recorder(self) -> "Density":
+        return replace(self, plan=self.plan.copy())
 
     @cached_property
     def _scratch(self) -> tuple[Array, Array, Array, tuple[int, ...]]:

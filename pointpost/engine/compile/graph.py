@@ -29,21 +29,29 @@ class ModelGraph:
 
     `likelihood` names the Potentials that belong to the likelihood. The others count as prior.
     `verbatim` is for a model on which the interpreter's shortcuts disagree with PyMC.
+    `terms` may have discrete variables summed out, which then no longer count as free.
     """
 
     def __init__(
-        self, model: pm.Model, likelihood: Collection[str] = (), verbatim: bool = False
+        self,
+        model: pm.Model,
+        likelihood: Collection[str] = (),
+        verbatim: bool = False,
+        terms: Terms | None = None,
     ) -> None:
         self.model, self.verbatim = model, verbatim
-        self.names = [rv.name for rv in model.free_RVs]
         self.likelihood_potentials = [p for p in model.potentials if p.name in likelihood]
-        self.terms = Terms.of(model, likelihood)
-        self.initial_point = make_initial_point_expression(
+        self.terms = terms or Terms.of(model, likelihood)
+        self.free = self.terms.free
+        self.names = [rv.name for rv in self.free]
+        self.summed = [each.rv for each in self.terms.summed]
+        initial_point = make_initial_point_expression(
             free_rvs=model.free_RVs,
             rvs_to_transforms=model.rvs_to_transforms,
             initval_strategies=model.rvs_to_initial_values,
             return_transformed=True,
         )
+        self.initial_point = [initial_point[model.free_RVs.index(rv)] for rv in self.free]
 
         observed = [model.rvs_to_values[rv] for rv in model.observed_RVs]
         lengths = [len(values) for values in self.program(observed, inputs=[])() if values.ndim]
@@ -87,8 +95,8 @@ class ModelGraph:
     def upper_level(self) -> list[str]:
         """The free variables that reach the data only through other free variables."""
         model = self.model
-        direct = structure.parents(model, [*model.observed_RVs, *self.likelihood_potentials])
-        above = structure.parents(model, [i for rv in model.free_RVs for i in rv.owner.inputs])
+        direct = structure.parents(self.free, [*model.observed_RVs, *self.likelihood_potentials])
+        above = structure.parents(self.free, [i for rv in self.free for i in rv.owner.inputs])
         return [name for name in above if name not in direct]
 
     @cached_property
@@ -103,7 +111,7 @@ class ModelGraph:
 
     @cached_property
     def kink_places(self) -> tuple[list[str], Program]:
-        centres = structure.laplace_centres(self.model)
+        centres = structure.laplace_centres(self.model, self.free)
         return list(centres), self.program(list(centres.values()))
 
     @cached_property
@@ -122,23 +130,47 @@ class ModelGraph:
 
     @cached_property
     def log_prior(self) -> Program:
-        """(unconstrained values) -> the sum of the priors and the penalties."""
-        terms = self.terms
-        return self.program([total([*terms.priors, *terms.penalties])], *terms.values)
+        """(unconstrained values) -> the sum of each prior, and of the penalties."""
+        sums = [*(prior.sum() for prior in self.terms.priors), total(self.terms.penalties)]
+        return self.program(sums, *self.terms.values)
+
+    @cached_property
+    def deterministics(self) -> list[str]:
+        """All but those that hold a gap in a discrete response, which is simply left out."""
+        dropped = [rv for rv in self.model.free_RVs if rv not in [*self.free, *self.summed]]
+        return [d.name for d in self.model.deterministics if not structure.parents(dropped, [d])]
+
+    def classes_behind(self, names: Sequence[str]) -> list[Node]:
+        """The summed variables, if any of the named variables depends on one."""
+        if self.summed and structure.parents(self.summed, [self.model[name] for name in names]):
+            return self.summed
+        return []
+
+    @cached_property
+    def class_odds(self) -> list[Program]:
+        """For each summed variable: (stacks of values, and of the later ones) -> `log_joint`."""
+        later = [self.model.rvs_to_values[rv] for rv in self.summed]
+        return [
+            self.batched([each.log_joint], [*self.terms.values, *later[i + 1 :]])
+            for i, each in enumerate(self.terms.summed)
+        ]
 
     def natural(self, names: Sequence[str]) -> Program:
-        """(stacks of unconstrained values) -> stacks of the named variables."""
+        """(stacks of unconstrained values, and of any `classes_behind`) -> the named variables."""
         key = tuple(names)
         if key not in self._natural:
+            classes = [self.model.rvs_to_values[rv] for rv in self.classes_behind(names)]
             nodes = self.model.replace_rvs_by_values([self.model[name] for name in names])
-            self._natural[key] = self.batched(nodes, self.terms.values)
+            self._natural[key] = self.batched(nodes, [*self.terms.values, *classes])
         return self._natural[key]
 
     def derived(self, names: Sequence[str]) -> Program:
-        """(stacks of free variables) -> stacks of the named Deterministics."""
+        """(stacks of free variables, and of any `classes_behind`) -> the named Deterministics."""
         key = ("", *names)
         if key not in self._natural:
-            inputs, nodes = self.of_free_variables([self.model[name] for name in names])
+            inputs, nodes = self.of_free_variables(
+                [self.model[name] for name in names], *self.classes_behind(names)
+            )
             self._natural[key] = self.batched(nodes, inputs)
         return self._natural[key]
 
@@ -159,23 +191,33 @@ class ModelGraph:
     @cached_property
     def prior(self) -> Program:
         """() -> a draw of the free variables."""
-        return self.program(self.model.free_RVs)
+        return self.program(self.free)
 
     @cached_property
     def proper_prior(self) -> Program:
         """(the variables with a flat prior) -> a draw of all the free variables."""
-        return self.program(self.model.free_RVs, *(self.model[name] for name in self.improper))
+        return self.program(self.free, *(self.model[name] for name in self.improper))
 
     @cached_property
     def predictive(self) -> Program:
         """(free variables) -> a draw of the observed ones."""
-        return self.program(self.model.observed_RVs, *self.model.free_RVs)
+        return self.program(self.model.observed_RVs, *self.free)
 
-    def of_free_variables(self, nodes: Sequence[Node]) -> tuple[list[Node], list[Node]]:
-        """New inputs for the free variables, and `nodes` given those and the observed values."""
+    def effects(self, names: Sequence[str]) -> Program:
+        """(the other free variables) -> a draw of the named ones."""
+        key = ("drawn", *names)
+        if key not in self._natural:
+            others = [rv for rv in self.free if rv.name not in names]
+            self._natural[key] = self.program([self.model[name] for name in names], *others)
+        return self._natural[key]
+
+    def of_free_variables(
+        self, nodes: Sequence[Node], *more: Node
+    ) -> tuple[list[Node], list[Node]]:
+        """New inputs for the free variables and `more`, and `nodes` given those and the data."""
         model = self.model
-        inputs = [rv.type() for rv in model.free_RVs]
-        given = dict(zip(model.free_RVs, inputs, strict=True))
+        inputs = [rv.type() for rv in [*self.free, *more]]
+        given = dict(zip([*self.free, *more], inputs, strict=True))
         given |= {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
         return inputs, graph_replace(list(nodes), given, strict=False)
 
@@ -189,7 +231,7 @@ class ModelGraph:
     @cached_property
     def _to_unconstrained(self) -> tuple[list[Node], list[Node]]:
         nodes = []
-        for rv in self.model.free_RVs:
+        for rv in self.free:
             transform = self.model.rvs_to_transforms.get(rv)
             nodes.append(rv if transform is None else transform.forward(rv, *rv.owner.inputs))
         return self.of_free_variables(nodes)

@@ -22,14 +22,16 @@ from pointpost.common.arrays import Array
 from pointpost.engine.compile.interpreter import Program, widened
 
 # PyTensor's stabilising rewrites look for these, as in log(1 - sigmoid(x)), so they stay.
-LITERALS = {-np.inf, -0.5, 0.5, np.inf, *range(-8, 9)}
+LITERAL_LENGTHS = range(-8, 9)
+LITERALS = {-np.inf, -0.5, 0.5, np.inf, *LITERAL_LENGTHS}
 DATA = "hoisted data"  # the name of every input
 
 
 @dataclass(frozen=True)
 class Hoisted:
-    """A graph of the parameters and `inputs`, and the program that computes those inputs."""
+    """A graph of `parameters` and `inputs`, and the program that computes those inputs."""
 
+    parameters: list[Variable]
     inputs: list[Variable]
     outputs: list[Variable]
     compute: Program  # from the sources
@@ -67,14 +69,17 @@ def hoist(
     lifted = [variable for variable in frontier if variable not in literals]
     try:
         inputs, any_size = [of_any_size(variable) for variable in lifted], True
-        rebuilt = rebuild(outputs, literals | dict(zip(lifted, inputs, strict=True)))
+        twins = [_of_any_length(parameter) for parameter in parameters]
+        new = dict(zip([*lifted, *parameters], [*inputs, *twins], strict=True))
+        rebuilt = rebuild(outputs, literals | new)
     except (TypeError, ValueError):  # an Op with a graph inside may insist on its exact types
         inputs, any_size = [variable.type(DATA) for variable in lifted], False
+        twins = list(parameters)
         rebuilt = rebuild(outputs, literals | dict(zip(lifted, inputs, strict=True)))
 
     designs = _design_matrices(rebuilt)
     orders: list[Literal["C", "F"]] = ["F" if v in designs else "C" for v in inputs]
-    return Hoisted(inputs, rebuilt, Program(sources, lifted), orders, any_size)
+    return Hoisted(twins, inputs, rebuilt, Program(sources, lifted), orders, any_size)
 
 
 def is_dense(variable: Variable) -> bool:
@@ -86,6 +91,14 @@ def of_any_size(variable: Variable) -> Variable:
     """An input like `variable`, with no fixed length but those of 1, which broadcast."""
     shape = tuple(1 if length == 1 else None for length in variable.type.shape)
     return pt.tensor(DATA, dtype=widened(variable.type.dtype), shape=shape)
+
+
+def _of_any_length(parameter: Variable) -> Variable:
+    """So that one kernel serves any number of groups. Short axes are more often a model's own."""
+    shape = tuple(
+        None if (length or 0) > max(LITERAL_LENGTHS) else length for length in parameter.type.shape
+    )
+    return pt.tensor(parameter.name, dtype=parameter.type.dtype, shape=shape)
 
 
 def rebuild(outputs: Sequence[Variable], new: dict[Variable, Variable]) -> list[Variable]:

@@ -18,7 +18,7 @@ from pymc.logprob.utils import local_check_parameter_to_ninf_switch, local_remov
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile.aliasing import add_supervisor_to_fgraph
 from pytensor.compile.mode import get_mode
-from pytensor.graph.basic import Variable
+from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.rewriting.basic import dfs_rewriter
 from pytensor.graph.rewriting.utils import rewrite_graph
@@ -69,6 +69,7 @@ def value_and_gradient(
     outputs = rewrite_pregrad(outputs)
     sums, single_terms = outputs[:SWITCHES], outputs[SWITCHES:]
     switches = [pt.lscalar() for _ in sums]
+    used = [i for i, term in enumerate(sums) if not isinstance(term, Constant) or term.data]
     slopes = [
         pt.grad(term, parameters, disconnected_inputs="ignore", return_disconnected="none")
         for term in sums
@@ -76,8 +77,7 @@ def value_and_gradient(
 
     def switched(parts: Sequence[Variable | None], otherwise: Variable) -> Variable:
         # A term that is off may be infinite, so it is switched and not multiplied by zero.
-        pairs = zip(switches, parts, strict=True)
-        on = [pt.switch(switch, part, 0) for switch, part in pairs if part is not None]
+        on = [pt.switch(switches[i], parts[i], 0) for i in used if parts[i] is not None]
         return sum(on[1:], on[0]).astype("float64") if on else otherwise
 
     value = switched(sums, pt.constant(0.0))

@@ -13,10 +13,15 @@ from pointpost.engine.compile.disk_cache import c_function
 
 KERNEL_SIGNATURE = numba.float64(numba.int64, numba.int64, numba.int64, numba.int64)
 
-SWITCHES = 3  # at the head of a kernel's table: the likelihood, the prior, the Jacobian
+# At the head of a kernel's table: the likelihood, the parameters' prior and their Jacobian, and
+# the latent variables' prior and their Jacobian.
+SWITCHES = 5
 
-# A plan is an array of integers: these fields, and then one kernel table for each block.
-KERNEL, BLOCKS, TABLE_LENGTH, CENTRE, FACTOR, ROWS, TABLES = range(7)
+# A plan is an array of integers: these fields, and then one kernel table for each block,
+# which ends with the place of that block's first single term.
+KERNEL, BLOCKS, TABLE_LENGTH = range(3)
+CENTRE, DENSE, STARTS, COLUMNS, ENTRIES, HEAD = range(3, 9)  # a `Frame`, with its sparse rows
+ROWS, TABLES = range(9, 11)
 
 _DOUBLES = numba.types.CPointer(numba.float64)
 _INTEGERS = numba.types.CPointer(numba.int64)
@@ -80,33 +85,47 @@ def add_to(address: int, values: Any) -> int:
 
 @c_function(numba.int64(numba.int64, _DOUBLES, _DOUBLES, _DOUBLES, _INTEGERS))
 def log_density(size: int, z: Any, gradient: Any, value: Any, plan: Any) -> int:
-    """The value and gradient at x = centre + factor z, or at x = z if the plan has no factor.
+    """The value and gradient at the plan's frame of z, or at x = z if it has none.
 
     This is nutpie's signature. It returns 0 if both are finite.
     """
     work = np.empty(2 * size)
     x, slope, scratch = work[:size], work[size:], np.int64(work.ctypes.data)
+    head, is_whitened, is_sparse = plan[HEAD], plan[CENTRE] != 0, plan[STARTS] != 0
     centre = numba.carray(pointer(plan[CENTRE]), (size,), np.float64)
-    factor = numba.carray(pointer(plan[FACTOR]), (size, size), np.float64)
-    whitened = plan[FACTOR] != 0
+    dense = numba.carray(pointer(plan[DENSE]), (head, size), np.float64)
+    starts = numba.carray(pointer(plan[STARTS]), (size + 1,), np.int64)
+    columns = numba.carray(pointer(plan[COLUMNS]), (size * size,), np.int64)
+    entries = numba.carray(pointer(plan[ENTRIES]), (size * size,), np.float64)
     for i in range(size):
-        shift = 0.0
-        for j in range(size if whitened else 0):
-            shift += factor[i, j] * z[j]
-        x[i] = centre[i] + shift if whitened else z[i]
+        x[i] = centre[i] if is_whitened else z[i]
         slope[i] = gradient[i] = 0.0
+    for j in range(head):
+        scale = z[j]
+        for i in range(size):
+            x[i] += dense[j, i] * scale
+    for i in range(size if is_sparse else 0):
+        for k in range(starts[i], starts[i + 1]):
+            x[i] += entries[k] * z[head + columns[k]]
 
     total = 0.0
     for block in range(plan[BLOCKS]):
         table = address_in(plan) + 8 * (TABLES + block * plan[TABLE_LENGTH])
-        total += call_kernel(plan[KERNEL], scratch, scratch + 8 * size, plan[ROWS], table)
+        first_term = plan[TABLES + (block + 1) * plan[TABLE_LENGTH] - 1]
+        rows = plan[ROWS] + 8 * first_term if plan[ROWS] else 0
+        total += call_kernel(plan[KERNEL], scratch, scratch + 8 * size, rows, table)
     value[0] = total
 
+    for j in range(head):
+        product = 0.0
+        for i in range(size):
+            product += dense[j, i] * slope[i]
+        gradient[j] = product
+    for i in range(size if is_sparse else 0):
+        for k in range(starts[i], starts[i + 1]):
+            gradient[head + columns[k]] += entries[k] * slope[i]
     for i in range(size):
-        if whitened:
-            for j in range(size):
-                gradient[j] += factor[i, j] * slope[i]
-        else:
+        if not is_whitened:
             gradient[i] = slope[i]
         total += slope[i]
     return 0 if np.isfinite(total) else REJECT

@@ -48,10 +48,10 @@ class FastRoute:
 
     def __init__(self, terms: Terms, sources: Sequence[Node], checked: bool) -> None:
         weights = terms.weights()
-        outputs = [*terms.sums(weights), *terms.likelihood]
+        outputs = [*terms.sums(weights), *terms.weighted]
         self._hoisted = hoist(outputs, terms.values, [*sources, *weights])
         self.any_size = self._hoisted.any_size
-        self.address = kernel(terms.values, self._hoisted, checked=checked)
+        self.address = kernel(self._hoisted.parameters, self._hoisted, checked=checked)
 
     def inputs(self, data: Sequence[Any], weights: Sequence[Array]) -> list[Array]:
         return self._hoisted.arrays([*data, *weights])
@@ -67,7 +67,7 @@ class PymcRoute:
 
     def __init__(self, terms: Terms, sources: Sequence[Node]) -> None:
         weights, self._data = terms.weights(), [source.type() for source in sources]
-        outputs = [*terms.sums(weights), *terms.likelihood]
+        outputs = [*terms.sums(weights), *terms.weighted]
         outputs = clone_replace(outputs, dict(zip(sources, self._data, strict=True)))
         switches, outputs = value_and_gradient(terms.values, outputs, checked=False)
         self._function = compile_in_pymc([*switches, *terms.values, *weights, *self._data], outputs)

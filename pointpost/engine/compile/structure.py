@@ -26,21 +26,21 @@ def kind_of(model: pm.Model, rv: Node) -> Kind:
     return "simplex" if isinstance(transform, SimplexTransform) else "bounded"
 
 
-def laplace_centres(model: pm.Model) -> dict[str, Node]:
+def laplace_centres(model: pm.Model, free: Sequence[Node]) -> dict[str, Node]:
     """The free variables that have a Laplace prior with a known centre, and those centres."""
     found = {}
-    for rv in model.free_RVs:
+    for rv in free:
         if isinstance(rv.owner.op, pm.Laplace) and model.rvs_to_transforms.get(rv) is None:
             centre = rv.owner.op.dist_params(rv.owner)[0]
-            if not parents(model, [centre]):
+            if not parents(model.free_RVs, [centre]):
                 found[rv.name] = centre
     return found
 
 
-def parents(model: pm.Model, nodes: Iterable[Node]) -> list[str]:
-    """The free variables that `nodes` read directly, and not through another free variable."""
-    reached = set(ancestors(nodes, blockers=model.free_RVs))
-    return [rv.name for rv in model.free_RVs if rv in reached]
+def parents(free: Sequence[Node], nodes: Iterable[Node]) -> list[str]:
+    """Those of the `free` variables that `nodes` read directly, and not through another."""
+    reached = set(ancestors(nodes, blockers=free))
+    return [rv.name for rv in free if rv in reached]
 
 
 def of_kind(model: pm.Model, *kinds: type) -> list[str]:

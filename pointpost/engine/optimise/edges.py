@@ -9,6 +9,7 @@ from pointpost.engine.optimise.objective import LEVEL, Objective, rounding
 BEYOND = 20.0  # further along an edge's direction: e⁻²⁰ of the remaining way
 DISTANT = 600.0  # a transform may leave a coordinate in the data's units, where 20 is nothing
 NEARLY_THERE = 0.01  # a gain this small is from the last stretch of an ascent
+UNCHANGED = 1e-4  # a gradient, in standard errors
 KEPT = 0.02  # the share of that gain which going on may lose, if there is no top
 
 
@@ -36,10 +37,17 @@ def edges_reached(
     return reached, None
 
 
-def deeper(f: Objective, x: Array, outward: Array) -> Array:
-    """x moved on towards an edge that it has reached, as far as f stays finite."""
-    further = (x + BEYOND * share * outward for share in (1, 0.5, 0.25, 0.1))
-    return next((point for point in further if np.isfinite(f(point)[0])), x)
+def deeper(f: Objective, end: Ascent, outward: Array) -> Array:
+    """The end moved on towards an edge that it has reached, as far as that changes nothing."""
+    slopes = f(end.x)[1]
+    for share in (1, 0.5, 0.25, 0.1):
+        value, gradient = f(point := end.x + BEYOND * share * outward)
+        if (
+            np.isfinite(value)
+            and (np.abs(gradient - slopes) <= UNCHANGED * (1 + end.precision)).all()
+        ):
+            return np.asarray(point)
+    return end.x
 
 
 def escape(f: Objective, end: Ascent) -> Array | None:

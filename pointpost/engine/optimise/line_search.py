@@ -56,12 +56,12 @@ class Position:
         self._move(x, value, gradient)
         return not self.blocked
 
-    def bfgs_steps(self, factor: Array, count: int) -> Array:
+    def bfgs_steps(self, factor: Array, count: int, arrived: float = ARRIVED) -> Array:
         """They cost one gradient each, where a Hessian costs many. Returns the updated factor."""
         for _ in range(count):
             before, x = self.gradient @ factor, self.x
             step = factor @ before
-            if before @ before < ARRIVED or not self.line_search(step):
+            if before @ before < arrived or not self.line_search(step):
                 break
             moved = before * ((self.x - x) @ step / (step @ step))  # s and y of the textbooks, in z
             turned = before - self.gradient @ factor

@@ -180,7 +180,7 @@ def edge(at: Situation) -> GoOn | None:
     if better is not None and noise.noisy_edge(at.f, better, at.space) is None:
         return GoOn(better)
     if reached:
-        return GoOn(edges.deeper(at.f, at.end.x, np.sum(reached, axis=0)), reached)
+        return GoOn(edges.deeper(at.f, at.end, np.sum(reached, axis=0)), reached)
     return None
 
 

@@ -19,6 +19,7 @@ SAME_HEIGHT = 1e-4  # a limit's height is known no better than this
 UNVERIFIED = 0.005  # an unfinished search must end this much higher, to count as higher
 APART = 0.1  # standard errors between two maxima that are not the same one
 CONTENDER = 1.0  # an unfinished ascent that ends this near the best is carried on
+REVISED = 10.0  # an end this near the best may overtake it, once an integral is more exact
 STRETCH, STRETCHES = 5, 6  # iterations of a scout's ascent, and how many times it may go on
 HORIZON = 10  # it goes on if so many more stretches like its last would make it the highest
 
@@ -145,15 +146,29 @@ class Search:
             if idle >= self._patience():
                 break
 
-    def add(self, found: Maximum, led_by: str | None = None) -> None:
+    def revise(self) -> None:
+        """The density has changed a little, so climb again from each end that may now be best."""
+        best = self._best()
+        ends = [end for end in self._ends if end.maximum.value > best.maximum.value - REVISED]
+        self._abandoned += sum(end.count for end in self._ends) - sum(end.count for end in ends)
+        self._ends = []
+        for end in ends:
+            old = end.maximum
+            factor = old.factor if old.cause == "peak" else None
+            found = local_maximum(
+                self.f, old.x, self.space, factor=factor, iterations=self.iterations
+            )
+            self.add(replace(found, trail=old.trail + found.trail), end.led_by, end.count)
+
+    def add(self, found: Maximum, led_by: str | None = None, count: int = 1) -> None:
         is_spike = found.value > -np.inf and self.landscape.is_spike(found)
         for known in self._ends:
             if known.is_spike == is_spike and self.landscape.same(known.maximum, found):
-                known.count += 1
+                known.count += count
                 if PRECEDENCE.index(found.status) < PRECEDENCE.index(known.maximum.status):
                     known.maximum = found
                 return
-        self._ends.append(_End(found, is_spike, led_by))
+        self._ends.append(_End(found, is_spike, led_by, count))
 
     def result(self) -> Maxima:
         best = self._best()

@@ -92,7 +92,7 @@ def _objective(target: Target, solution: object) -> Objective | None:
         return textbook
 
     problem, free = target.problem, target.problem.layout.free
-    if target.prior or any(v.simplex or v.symmetric for v in free.variables):
+    if target.prior or problem.latent or any(v.simplex or v.symmetric for v in free.variables):
         return None
 
     def by_differences(point: Array) -> tuple[float, Array, float]:

@@ -1,6 +1,7 @@
 """The reference MLE or MAP: whatever the lesson's `mle` or `map` says that it is."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,16 @@ from pointpost.common.arrays import Array, Parameters
 from pointpost.common.errors import InputError
 from pointpost.core.fit import Fit, Verdict, wald
 from pointpost.core.layout import Layout
-from pointpost.core.points import Point
+from pointpost.core.points import Point, several
 from pointpost.core.problem import Problem
-from pointpost.core.solutions import ClosedForm, Concave, L1Penalised, Mixture
-from pointpost.estimators.reference import coordinate_descent, em_search, gradient_ascent, newton
+from pointpost.core.solutions import ClosedForm, Concave, EffectSteps, L1Penalised, Mixture
+from pointpost.estimators.reference import (
+    coordinate_descent,
+    em_effects,
+    em_search,
+    gradient_ascent,
+    newton,
+)
 from pointpost.estimators.shared.targets import Target
 
 NO_COLUMN = Verdict(
@@ -40,7 +47,10 @@ def mode(
     if method == "em":
         if isinstance(solution, Mixture):
             return em_search.plain(target, solution, start, steps)
-        return target.decline(Verdict("not-applicable", "EM needs a mixture lesson."), method)
+        if isinstance(solution, EffectSteps):
+            return em_effects.plain(target, solution, start, steps)
+        reason = "EM needs a mixture or the random-effects lesson. Leave method out."
+        return target.decline(Verdict("not-applicable", reason), method)
     best = _solved(target, solution)
     if method == "gradient":
         return gradient_ascent.ascend(target, solution, best, start, steps, rate)
@@ -57,6 +67,8 @@ def _solved(target: Target, solution: Any) -> Fit:
             return newton.solve(target, solution)
         case Mixture():
             return em_search.solve(target, solution)
+        case EffectSteps():
+            return em_effects.solve(target, solution)
         case L1Penalised():
             return _closed_form(target, coordinate_descent.solve(solution))
         case ClosedForm():
@@ -71,7 +83,7 @@ def _from_labels(problem: Problem, answer: Any) -> ClosedForm:
     if not np.isfinite(np.array([value for _, value in answer.items()], dtype=float)).all():
         reason = "Your formula has no finite answer. Check it, or use the posterior."
         return ClosedForm(None, verdict=Verdict("no-maximum", reason), method="your formula")
-    estimate = problem.read("the reference solution", answer)
+    estimate = problem.read("the reference solution", answer, problem.effects_at_start)
     return ClosedForm(estimate, None, Verdict("ok", "From your own formula."), "your formula")
 
 
@@ -87,14 +99,13 @@ def _closed_form(target: Target, solved: ClosedForm) -> Fit:
     if problem.components:
         order = problem.components.numbering(estimate, sd, problem.pivot)
         estimate, sd = problem.rederived(estimate[None, order])[0], sd[order]
-    return Fit(
-        problem.layout,
-        judged.status,
-        judged.reason,
-        solved.method,
-        wald(estimate, sd),
-        log_likelihood=float(problem.uncompiled_log_likelihood(target.unconstrained(point))),
-    )
+    fit = Fit(problem.layout, judged.status, judged.reason, solved.method, wald(estimate, sd))
+    x = problem.working_model[0].inside(several(point))[0]
+    if not problem.latent or target.prior:
+        return replace(fit, log_likelihood=problem.uncompiled_log_likelihood(x))
+    if all(np.array_equal(point[name], start) for name, start in problem.effects_at_start.items()):
+        fit.values[:, problem.layout.latent] = np.nan  # the formula says nothing of them
+    return fit
 
 
 def _shaped(layout: Layout, values: Mapping[str, Array]) -> Parameters:

@@ -99,7 +99,7 @@ def _from_marginals(
     for variable in layout.variables:
         span = layout.slices[variable.name]
         if variable.derived and np.isnan(sample[0, span]).any():
-            parents = structure.parents(model, [model[variable.name]])
+            parents = structure.parents(model.free_RVs, [model[variable.name]])
             if is_joint or sum(len(sample[0, layout.slices[name]]) for name in parents) <= 1:
                 sample[:, span] = derived[:, span]
     return sample, is_joint

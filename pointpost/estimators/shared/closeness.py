@@ -18,7 +18,7 @@ def far_off(problem: Problem, draws: Array, right: Array) -> str | None:
     draws = layout.near(draws, centre)
     if problem.components:
         draws = draws[:, problem.components.match(draws.mean(axis=0), centre, right.std(axis=0))]
-    judged = [i for i in layout.judged if np.isfinite(draws[0, i] + centre[i])]
+    judged = [i for i in layout.population if np.isfinite(draws[0, i] + centre[i])]
     if not judged:
         return None
     draws, right = np.sort(draws[:, judged].T), np.sort(right[:, judged].T)

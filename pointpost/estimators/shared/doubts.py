@@ -1,12 +1,12 @@
 """No `ok` stands beside evidence against it: each fit is held against the others."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from pointpost.core.fit import SOUND, Fit
-from pointpost.estimators import REGISTRY, Aim, exactness
+from pointpost.estimators import REGISTRY, exactness
 from pointpost.estimators.laplace import close_enough
 from pointpost.estimators.shared.closeness import far_off
 from pointpost.estimators.shared.gaussian import modes_of
@@ -15,10 +15,10 @@ from pointpost.estimators.shared.targets import Target
 HIGHER = 0.005  # in log density: what a tenth of a standard error costs
 
 
-def weighed(fits: Mapping[str, Fit], targets: Mapping[Aim, Target]) -> dict[str, Fit]:
+def weighed(fits: Mapping[str, Fit], target_of: Callable[[str], Target]) -> dict[str, Fit]:
     found = dict(fits)
     for name, fit in fits.items():
-        target = targets[REGISTRY[fit.estimator].aims_at]
+        target = target_of(REGISTRY[fit.estimator].target)
         if fit.draws is not None:
             found[name] = _against_a_posterior(fit, fits, target)
         elif higher := higher_point(fit, fits, target):
@@ -36,12 +36,18 @@ def higher_point(fit: Fit, fits: Mapping[str, Fit], target: Target) -> tuple[Fit
         return None
     others = [other for other in fits.values() if other is not fit and other.status in SOUND]
     others = [other for other in others if other.log_likelihood is not None]
+    if target.problem.latent:  # a marginal likelihood and a conditional one cannot be compared
+        others = [other for other in others if _is_marginal(other) == _is_marginal(fit)]
     if not others or fit.log_likelihood is None:
         return None
     own, *heights = target.heights([fit, *others])
     best = int(np.nan_to_num(heights, nan=-np.inf).argmax())
     gain = heights[best] - own
     return (others[best], gain) if gain > HIGHER + 1e-9 * abs(own) else None
+
+
+def _is_marginal(fit: Fit) -> bool:
+    return REGISTRY[fit.estimator].target != "map"
 
 
 def _next_step(fit: Fit, target: Target) -> str:

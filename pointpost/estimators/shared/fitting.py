@@ -2,23 +2,26 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pointpost.common.arrays import Array
 from pointpost.common.machine import exclusively
+from pointpost.core import obstacles
 from pointpost.core.fit import Fit
 from pointpost.core.pointwise import more_groups
 from pointpost.core.problem import Problem
-from pointpost.estimators import REGISTRY, Aim, Estimator
+from pointpost.estimators import REGISTRY, Estimator
 from pointpost.estimators.shared import doubts
 from pointpost.estimators.shared.gaussian import modes_of
-from pointpost.estimators.shared.targets import THOROUGH, Effort, Lead, Target, targets_of
+from pointpost.estimators.shared.integrated import IntegratedTarget
+from pointpost.estimators.shared.targets import THOROUGH, Effort, Lead, Target
 
 type Announce = Callable[[str, int], None]  # of the fit that begins, and how many are done
 
+DENSE_ENOUGH = 60  # coordinates, up to which a joint mode is sought in all of them at once
 ROUNDS = 4  # of fitting, and of passing points on
 OFFERED_DRAWS = 400  # of a posterior, the best of which is a start
 
@@ -31,10 +34,15 @@ class Fitting:
     effort: Effort = THOROUGH
     _fits: dict[str, tuple[Any, Fit]] = field(default_factory=dict)  # with what each one knew
     _followed: list[Fit] = field(default_factory=list)
+    _targets: dict[str, Target] = field(default_factory=dict)
 
-    @cached_property
-    def targets(self) -> dict[Aim, Target]:
-        return targets_of(self.problem, self.effort)
+    def target(self, name: str) -> Target:
+        """By `Entry.target`."""
+        if name == "marginal-map" and not self.problem.latent:
+            name = "map"
+        if name not in self._targets:
+            self._targets[name] = self._new_target(name)
+        return self._targets[name]
 
     @exclusively()
     def run(
@@ -53,13 +61,13 @@ class Fitting:
                     fits[name] = self.fit(chosen[name])
                 if not self._pass_on(fits):
                     break
-        fits = doubts.weighed({name: self.fit(chosen[name]) for name in names}, self.targets)
+        fits = doubts.weighed({name: self.fit(chosen[name]) for name in names}, self.target)
         return {name: fits[name] for name in chosen}
 
     @exclusively()
     def fit(self, estimator: Estimator) -> Fit:
         """By itself. It is run again only if its target has learnt something since."""
-        key, target = repr(estimator), self.targets[estimator.entry.aims_at]
+        key, target = repr(estimator), self.target(estimator.entry.target)
         if key in self._fits and self._fits[key][0] == _known(estimator, target):
             return self._fits[key][1]
         fit = estimator.function(target, self.problem.rng(estimator.name), **estimator.options)
@@ -74,13 +82,28 @@ class Fitting:
 
     def has_rivals(self, chosen: Mapping[str, Estimator]) -> bool:
         """Whether a wide search, for any of these estimators, meets more than one maximum."""
-        aims = {each.entry.aims_at for each in chosen.values() if not each.entry.is_reference}
-        targets = [self.targets[aim] for aim in sorted(aims)]
+        aims = {each.entry.target for each in chosen.values() if not each.entry.is_reference}
+        targets = [self.target(aim) for aim in sorted(aims)]
         return any(target.maxima.others for target in targets if not target.obstacle)
+
+    def _new_target(self, name: str) -> Target:
+        problem, effort = self.problem, self.effort
+        integrable = bool(problem.latent) and not obstacles.to_marginal(problem)
+        kind = IntegratedTarget if integrable else Target
+        if name == "mle":
+            return kind(problem, effort, prior=False)
+        if name == "marginal-map":
+            return kind(problem, effort, prior=True, needs_integral=True)
+        if name == "posterior":
+            nearby = self.target("marginal-map" if integrable else "map")
+            return kind(problem, effort, prior=True, jacobian=True, nearby=nearby)
+        if integrable and problem.working_model[0].space.size > DENSE_ENOUGH:
+            return IntegratedTarget(problem, effort, prior=True, profiled=True)
+        return Target(problem, effort, prior=True)
 
     def _pass_on(self, fits: Mapping[str, Fit]) -> bool:
         """Each fit's point is a start for the others. Returns whether there was any new one."""
-        if self.targets["map"].single_peaked:
+        if self.problem.single_peaked:
             return False
         fresh = [fit for fit in fits.values() if all(fit is not f for f in self._followed)]
         self._followed.extend(fresh)
@@ -88,7 +111,7 @@ class Fitting:
             self._follow(fit)
         for fit in fits.values():
             entry = REGISTRY[fit.estimator]
-            target = self.targets[entry.aims_at]
+            target = self.target(entry.target)
             if entry.is_reference and fresh and (higher := doubts.higher_point(fit, fits, target)):
                 target.leads.append(Lead(higher[0].estimator, higher[0].estimate))
         return bool(fresh)
@@ -101,14 +124,16 @@ class Fitting:
             points = draws[:: 1 + len(draws) // OFFERED_DRAWS]
         if not entry.exact or not np.isfinite(points).all():
             return
-        for aim, target in self.targets.items():
-            is_its_own = aim == entry.aims_at and not (entry.is_reference or entry.draws)
+        for _, target in sorted(self._targets.items()):
+            is_its_own = target is self.target(entry.target) and not (
+                entry.is_reference or entry.draws
+            )
             if target.has_own_search and not is_its_own:
                 target.follow(fit.estimator, points)
 
     def _within_supports(self, fit: Fit) -> Array:
         """A Wald interval stops at the end of its parameter's range."""
-        if fit.draws is not None or np.isnan(fit.sd).all():
+        if fit.draws is not None or fit.profiles or np.isnan(fit.sd).all():
             return fit.values
         least, greatest = self.problem.supports
         values, is_within = fit.values.copy(), (least <= fit.estimate) & (fit.estimate <= greatest)

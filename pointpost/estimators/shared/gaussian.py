@@ -111,8 +111,10 @@ def no_posterior(target: Target) -> Verdict | None:
 
 
 def from_draws(problem: Problem, x: Array, judged: Verdict, method: str, **more: Any) -> Fit:
-    """The fit that unconstrained draws (chain, draw, size) make."""
-    flat = problem.layout.on_one_turn(problem.expand(x.reshape(-1, x.shape[-1])))
+    """The fit that draws of the joint density (chain, draw, size) make."""
+    flat = problem.layout.on_one_turn(
+        problem.expand(x.reshape(-1, x.shape[-1]), problem.rng("classes", method))
+    )
     # A constant such as a correlation's diagonal varies by rounding, which is not worth judging.
     still = np.abs(flat - flat[0]).max(axis=0) <= ROUNDING * np.abs(flat[0])
     flat[:, still] = flat[0, still]

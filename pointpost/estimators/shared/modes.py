@@ -23,13 +23,14 @@ def search(target: Target, start: Point | None, steps: int | None) -> tuple[Maxi
     """The target's best, unless the user chose where one search starts or how long it runs."""
     if start is None and steps is None:
         found = target.maxima
-        return found.top, verdict(target, found)
+        return found.top, target.judge_integral(verdict(target, found))
 
+    best = None if target.single_peaked else target.maxima.top  # it settles any integral's rule
     x = target.starts[0] if start is None else target.unconstrained(target.read_start(start))
     limit = ITERATIONS if steps is None else steps
     end = local_maximum(target.density, x, target.space, iterations=limit)
-    if end.status in SOUND and not target.single_peaked:
-        gap = target.maxima.top.value - end.value
+    if end.status in SOUND and best is not None:
+        gap = best.value - end.value
         if gap > SAME_HEIGHT:
             reason = (
                 f"This is a local maximum: another start ends {gap:.3g} higher. Leave start out."
@@ -44,7 +45,7 @@ def at_maximum(target: Target, top: Maximum, judged: Verdict, method: str) -> Fi
         return target.decline(judged, method)
     moves = DELTA_STEP * top.factor.T if judged.status in SOUND else top.factor.T[:0]
     x = _shown_point(target, top)
-    values = problem.expand(np.concatenate([x[None], x + moves, x - moves]))
+    values = target.expand(np.concatenate([x[None], x + moves, x - moves]), top.x)
     if judged.status not in SOUND and _has_run_away(target, values[0]):
         reason = judged.reason.replace(" One point of the ridge is shown.", "")
         return target.decline(Verdict(judged.status, reason), method)
@@ -53,6 +54,8 @@ def at_maximum(target: Target, top: Maximum, judged: Verdict, method: str) -> Fi
         order = problem.components.numbering(values[0], _delta_method(values), problem.pivot)
         values = problem.rederived(values[:, order])
     sd = _delta_method(values)
+    if judged.status in SOUND and (of_effects := target.effect_errors(top, x)) is not None:
+        sd = np.where(problem.layout.latent, of_effects, sd)
     rounding = 1e-15 / DELTA_STEP * np.abs(values[0]) * problem.layout.derived
     sd[sd <= rounding] = np.nan  # held at an edge or a kink, or a constant
     return Fit(
@@ -61,7 +64,7 @@ def at_maximum(target: Target, top: Maximum, judged: Verdict, method: str) -> Fi
         judged.reason,
         method,
         wald(values[0], sd),
-        log_likelihood=problem.likelihood(top.x)[0],
+        log_likelihood=float(target.log_likelihoods(top.x[None])[0]),
         history=_history(target, top) if target.effort.history and top.trail else None,
     )
 
@@ -75,10 +78,14 @@ def history_table(layout: Layout, points: Array, columns: dict[str, Array]) -> p
 def _history(target: Target, top: Maximum) -> pd.DataFrame:
     problem = target.problem
     heights, points = (np.array(column) for column in zip(*top.trail, strict=True))
-    columns = {"log_likelihood": problem.likelihood.many(points)[0]}
+    columns = {"log_likelihood": target.log_likelihoods(points) if target.prior else heights}
     if target.prior:
         columns["log_posterior"] = heights
-    return history_table(problem.layout, problem.expand(points), columns)
+    if not problem.latent:
+        return history_table(problem.layout, problem.expand(points), columns)
+    shown = problem.layout.without_latent
+    values = problem.for_points.natural(target.joint_points(points, top.x), list(shown.slices))
+    return history_table(shown, shown.join(values), columns)
 
 
 def _shown_point(target: Target, top: Maximum) -> Array:
@@ -91,7 +98,7 @@ def _shown_point(target: Target, top: Maximum) -> Array:
 
 
 def _has_run_away(target: Target, values: Array) -> bool:
-    start = target.problem.expand(target.space.start[None])[0]
+    start = target.problem.expand(target.joint_space.start[None])[0]
     return not (np.abs(values) < RUN_AWAY * (1 + np.nan_to_num(np.abs(start)).max())).all()
 
 

@@ -70,7 +70,9 @@ def _cause(target: Target, top: Maximum) -> str:
 
 def _collapse(target: Target, top: Maximum, names: str) -> str:
     density, upper_level = target.name, target.problem.template.bound.graph.upper_level
-    if any(name.partition("[")[0] in upper_level for name in causes.moving(target, top)):
+    if not target.is_marginal and any(
+        name.partition("[")[0] in upper_level for name in causes.moving(target, top)
+    ):
         return (
             f"The {density} grows without limit as {names} shrinks, and the effects shrink with "
             "it: a funnel. Use marginal-map, or try the non-centred form."
@@ -111,6 +113,6 @@ def _rivals(target: Target, found: Maxima) -> str:
 
 def _twin(target: Target, top: Maximum, twin: Maximum) -> str:
     layout = target.problem.layout
-    own, other = target.problem.expand(np.array([top.x, twin.x]))
+    own, other = target.expand(np.array([top.x, twin.x]), top.x)
     differing = np.flatnonzero(~np.isclose(own, other, rtol=DIFFERENT, atol=0) & ~layout.derived)
     return causes.listed([f"{layout.labels[i]} = {other[i]:.4g}" for i in differing])

@@ -24,11 +24,11 @@ if TYPE_CHECKING:
 # Seconds, as counted from the gradients that are spent.
 ONE_SEARCH = 15.0
 RESTARTS = 5.0
-WIDE = (0.15, 1.0)  # the least and the most for a round of the wide search
+WIDE = (0.15, 1.0)  # the least and the most for a round of the wide search. A hierarchy has three.
 WIDE_GRADIENTS = 10_000  # between those, as many as a short run of NUTS
 FOR_EACH, MANY = 0.04, 10  # and at least so long for each parameter, up to so many
 
-PRIOR_DRAWS = 100
+PRIOR_DRAWS, PRIOR_NUMBERS = (10, 100), 100_000
 FINALISTS = 4  # of a cheaper density's maxima, taken on to this one
 FINALIST_GAP = 30.0  # in log density: a lower maximum of it has no chance here
 
@@ -52,20 +52,21 @@ def alone(target: "Target") -> Search:
         wanted = max(
             WIDE_GRADIENTS * target.landscape.cost, FOR_EACH * min(target.space.size, MANY)
         )
-        seconds = float(np.clip(wanted, *WIDE))
+        seconds = WIDE[0] if target.problem.latent else float(np.clip(wanted, *WIDE))
         rng = target.problem.rng("wide search", int(target.prior), int(target.jacobian))
         rounds = 1 if inherited and is_settled else ROUNDS  # the cheaper density had the others
         search.widely(_prior_draws(target, rng), seconds, rng, rounds)
-    if target.prior and not target.jacobian:
+    if target.prior and not (target.jacobian or target.is_marginal):
         _down_the_funnels(target, search)
     return search
 
 
 def _stock(target: "Target") -> list[Start]:
     """The MAP's first search goes on from where `pm.find_MAP` stops."""
-    if target.jacobian or not (target.prior and target.effort.find_map):
+    if target.jacobian or target.is_marginal or not (target.prior and target.effort.find_map):
         return []
-    return [] if target.stock_find_map is None else [Start(target.stock_find_map)]
+    found = target.stock_find_map
+    return [] if found is None else [Start(found[target.outer])]
 
 
 def _finalists(near: "Target", every: bool) -> list[Start]:
@@ -86,11 +87,12 @@ def _prior_draws(target: "Target", rng: np.random.Generator) -> Array:
     """Unconstrained. Where a draw breaks a constraint such as an order, the start stands in."""
     bound = target.problem.working_model[0]
     try:
-        draws = [bound.draw_proper_prior(rng) for _ in range(PRIOR_DRAWS)]
+        count = np.clip(PRIOR_NUMBERS // bound.space.size, *PRIOR_DRAWS)
+        draws = [bound.draw_proper_prior(rng) for _ in range(count)]
     except (NotImplementedError, ValueError):  # a CustomDist may have no way to draw
         return np.empty((0, target.space.size))
     x = bound.unconstrained({name: np.array([d[name] for d in draws]) for name in draws[0]})
-    return np.where(np.isfinite(x), x, target.space.start)
+    return np.where(np.isfinite(x), x, target.joint_space.start)[:, target.outer]
 
 
 def _down_the_funnels(target: "Target", search: Search) -> None:
@@ -98,9 +100,10 @@ def _down_the_funnels(target: "Target", search: Search) -> None:
     upper_level, top = target.problem.template.bound.graph.upper_level, search.result().top
     if not upper_level or top.cause in ("collapse", "undefined"):
         return
+    x = top.x if top.is_attained else target.space.start
     for edge in target.space.edges:
         if edge.variable in upper_level and edge.direction.sum() < 0:
             rest = maximise_rest(search.f, target.space, [edge.direction])
-            if far := profiles.rises_without_limit(rest, top.x, edge.direction):
+            if far := profiles.rises_without_limit(rest, x, edge.direction):
                 search.add(Maximum("collapse", far.x, far.value, far.factor, edge.direction))
                 return

@@ -1,7 +1,7 @@
 """What an estimator is given: a density, and the maxima that have been found of it."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -13,12 +13,13 @@ from pointpost.core.fit import Fit, Verdict, no_fit
 from pointpost.core.points import several
 from pointpost.core.problem import Problem
 from pointpost.engine import pymc_bridge
-from pointpost.engine.compile.density import Density
+from pointpost.engine.compile.density import Density, Frame
 from pointpost.engine.compile.space import Space
+from pointpost.engine.optimise.objective import Maximum, Objective
 from pointpost.engine.optimise.search import TIE, Landscape, Maxima, Search, Start
-from pointpost.estimators import Aim
 from pointpost.estimators.shared import searching, spikes
 
+FOLLOWING = 0.02  # seconds, to pick the best of another estimator's draws
 PILOT_ROWS = 3_000  # enough to find the right maximum
 PILOT_SAVING = 4  # a table with fewer times as many rows is searched whole
 
@@ -55,6 +56,7 @@ class Target:
     prior: bool
     jacobian: bool = False
     nearby: "Target | None" = None  # its maxima are good starts
+    needs_integral: bool = False  # whether it has no meaning with the latent effects left in
     leads: list[Lead] = field(default_factory=list)  # higher than a reference got alone
 
     @property
@@ -64,9 +66,11 @@ class Target:
     @cached_property
     def obstacle(self) -> Verdict | None:
         """Why the PyMC estimators cannot use this density, if they cannot."""
-        if self.prior:
-            return obstacles.to_posterior(self.problem)
-        return obstacles.to_mle(self.problem)
+        if not self.prior:
+            return obstacles.to_mle(self.problem)
+        if self.needs_integral:
+            return obstacles.to_marginal(self.problem)
+        return obstacles.to_posterior(self.problem)
 
     def decline(self, verdict: Verdict, method: str) -> Fit:
         """A fit with no numbers."""
@@ -74,21 +78,44 @@ class Target:
 
     # The density.
 
+    @property
+    def is_marginal(self) -> bool:
+        """Whether latent effects are integrated out. See `IntegratedTarget` for all such."""
+        return False
+
     @cached_property
-    def density(self) -> Density:
-        return self.problem.likelihood.of(prior=self.prior, jacobian=self.jacobian)
+    def outer(self) -> Array:
+        """The coordinates of the joint density that `density` is a function of."""
+        return np.arange(self.joint_space.size)
+
+    @cached_property
+    def density(self) -> Objective:
+        return self.joint_density
 
     @cached_property
     def space(self) -> Space:
+        return self.joint_space
+
+    @property
+    def cost(self) -> float:
+        """Seconds, roughly, for a value and gradient of `density`."""
+        return self.problem.gradient_cost
+
+    @cached_property
+    def joint_density(self) -> Density:
+        return self.problem.likelihood.of(prior=self.prior, jacobian=self.jacobian)
+
+    @cached_property
+    def joint_space(self) -> Space:
         bound = self.problem.working_model[0]
         kinks = bound.space.l1_kinks if self.prior else {}
         if bound.compiler.checked and kinks is bound.space.l1_kinks:
             return bound.space
         return replace(bound.space, l1_kinks=kinks, conditions=bound.conditions(self.prior))
 
-    @cached_property
+    @property
     def single_peaked(self) -> bool:
-        return bool(self.problem.call(self.problem.lesson.single_peaked))
+        return self.problem.single_peaked
 
     @property
     def symmetric(self) -> bool:
@@ -99,9 +126,13 @@ class Target:
     def landscape(self) -> Landscape:
         if self.single_peaked:
             return Landscape(self.density, self.space)
-        is_spike = partial(spikes.is_spike, self.problem, self.prior)
-        cost = self.problem.gradient_cost
-        return Landscape(self.density, self.space, cost, self.symmetric, is_spike)
+        return Landscape(self.density, self.space, self.cost, self.symmetric, self._is_spike)
+
+    def _is_spike(self, end: Maximum) -> bool:
+        if end.cause == "peak" and not self.problem.is_mixture:
+            return False
+        joint = replace(end, x=self.joint_points(end.x[None], end.x)[0])
+        return spikes.is_spike(self.problem, self.prior, joint)
 
     # Its maxima.
 
@@ -127,14 +158,14 @@ class Target:
         found, pivot = self.search.result(), self.problem.pivot
         if pivot is None or not found.twins or found.top.status != "ok":
             return found
-        x = self.problem.unconstrained(pivot[None])[0]
+        x = self.coordinates(pivot[None])[0]
         nearest = min([found.top, *found.twins], key=lambda m: np.linalg.norm(m.x - x))
         others = [m for m in [found.top, *found.others] if m is not nearest]
         return replace(found, top=nearest, others=others)
 
     def follow(self, estimator: str, points: Array) -> None:
         """Search on from the best of another estimator's `points` (m, layout.size)."""
-        points = self.problem.unconstrained(points)
+        points = self.coordinates(points[:: 1 + int(len(points) * self.cost / FOLLOWING)])
         values, top = np.nan_to_num(self.density.many(points)[0], nan=-np.inf), self.maxima.top
         is_higher = values.max() > top.value + TIE
         if is_higher or (self.effort.wide and top.cause != "collapse" and values.max() > -np.inf):
@@ -152,13 +183,18 @@ class Target:
         heights = np.array([fit.log_likelihood for fit in modes], dtype=float)
         if self.prior:
             points = self.problem.unconstrained(np.array([fit.estimate for fit in modes]))
-            heights += [self.problem.working_model[0].log_prior(x) for x in points]
+            without = self.problem.latent if self.is_marginal else ()
+            heights += [self.problem.working_model[0].log_prior(x, without) for x in points]
         return heights
+
+    def judge_integral(self, judged: Verdict) -> Verdict:
+        """The verdict on a maximum, with a word on any integral behind it."""
+        return judged
 
     @cached_property
     def stock_find_map(self) -> Array | None:
         """Where `pm.find_MAP` ends, from the model's initial point. None if it fails."""
-        return pymc_bridge.find_map(self.density, self.space.initial_point)
+        return pymc_bridge.find_map(self.joint_density, self.joint_space.initial_point)
 
     # Starts.
 
@@ -188,19 +224,42 @@ class Target:
             return None
         return Target(sample, replace(self.effort, find_map=False), self.prior)
 
+    # Points. Those of the joint density have every free variable, and others may have fewer.
+
+    def coordinates(self, flat: Array) -> Array:
+        """Of vectors (m, layout.size)."""
+        return self.problem.unconstrained(flat)
+
+    def joint_points(self, x: Array, near: Array) -> Array:
+        """For x (m, size), with any latent effects at their mode given the one point `near`."""
+        return x
+
+    def expand(self, x: Array, near: Array) -> Array:
+        return self.problem.expand(self.joint_points(x, near))
+
+    def log_likelihoods(self, x: Array) -> Array:
+        return self.problem.likelihood.many(x)[0]
+
+    def effect_errors(self, top: Maximum, shown: Array) -> Array | None:
+        """Standard errors (layout.size,) for the latent entries, if `top` has none for them."""
+        return None
+
+    def completed(self, x: Array, rng: np.random.Generator) -> Array:
+        """Joint points, with any latent effects drawn from their Gaussian given each of x."""
+        return x
+
+    def weighed(self, x: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The log density at each of x, or an unbiased estimate of it, and its joint point."""
+        return self.density.many(x)[0], x
+
+    def frame(self, centre: Array, factor: Array) -> Frame:
+        """Coordinates for the joint density, from a Gaussian of this one."""
+        return Frame(centre, factor)
+
     def unconstrained(self, point: Parameters) -> Array:
         return np.asarray(self.problem.working_model[0].inside(several(point))[0])
 
     def read_start(self, point: Any) -> Parameters:
         """A start that a user chose. A mixture's may leave values to the first random start."""
         defaults = self.lesson_starts[0] if self.lesson_starts and self.symmetric else None
-        return self.problem.read("start", point, defaults)
-
-
-def targets_of(problem: Problem, effort: Effort) -> dict[Aim, Target]:
-    mode = Target(problem, effort, prior=True)
-    return {
-        "mle": Target(problem, effort, prior=False),
-        "map": mode,
-        "posterior": Target(problem, effort, prior=True, jacobian=True, nearby=mode),
-    }
+        return self.problem.read("start", point, defaults or self.problem.effects_at_start)

@@ -24,7 +24,9 @@ def wrong_shares(target: Target, modes: Modes, x: Array, rng: np.random.Generato
             nearest_mode(target, modes, weighted.x), weighted.weights, len(numbers)
         )
 
-    visited = nearest_mode(target, modes, x.reshape(-1, x.shape[-1])).reshape(x.shape[:2])
+    visited = nearest_mode(target, modes, x.reshape(-1, x.shape[-1])[:, target.outer]).reshape(
+        x.shape[:2]
+    )
     is_in = (visited[..., None] == numbers).astype(float)
     shares, mixing = is_in.mean(axis=(0, 1)), convergence(is_in)
     noise = 1 / SWITCHES
@@ -42,13 +44,15 @@ def wrong_shares(target: Target, modes: Modes, x: Array, rng: np.random.Generato
 def nearest_mode(target: Target, modes: Modes, x: Array) -> Array:
     """For each of x (draws, size), with its components numbered like each mode's in turn."""
     problem, proposal, heights = target.problem, weights.proposal_at(modes), []
-    flat = problem.expand(x)
+    flat = target.expand(x, modes.main.centre)
     for k, mode in enumerate(modes.weighty):
         like = mode.centre + target.space.difference(x, mode.centre)
         if problem.components:
-            around = problem.expand(mode.at(np.eye(len(mode.centre) + 1, len(mode.centre), -1)))
+            around = target.expand(
+                mode.at(np.eye(len(mode.centre) + 1, len(mode.centre), -1)), mode.centre
+            )
             scale = np.linalg.norm(around[1:] - around[0], axis=0)
             order = problem.components.matching(flat, around[0], scale)
-            like = problem.unconstrained(np.take_along_axis(flat, order, axis=1))
+            like = target.coordinates(np.take_along_axis(flat, order, axis=1))
         heights.append(proposal.log_parts(like)[k])
     return np.asarray(np.nan_to_num(heights, nan=-np.inf).argmax(axis=0))

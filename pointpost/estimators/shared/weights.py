@@ -73,21 +73,30 @@ def proposal_at(modes: Modes) -> Proposal:
     return Proposal(modes.weighty, roots / roots.sum())
 
 
-def log_weights(target: Target, x: Array, log_q: Array, centre: Array) -> Array:
-    """An angle's density repeats with every turn, so only the turn around `centre` counts."""
-    log_p = np.nan_to_num(target.density.many(x)[0], nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
-    log_p[(np.abs(x - centre)[:, target.space.circular] > np.pi).any(axis=1)] = -np.inf
-    return np.asarray(log_p - log_q)
+def log_weights(log_p: Array, log_q: Array, angles: Array) -> Array:
+    """A density repeats with each turn, so only `angles` within half of one have weight."""
+    log_p = np.nan_to_num(log_p, nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
+    return np.where((np.abs(angles) > np.pi).any(axis=1), -np.inf, log_p - log_q)
 
 
-def weighted_draws(target: Target, modes: Modes, count: int, rng: np.random.Generator) -> Weighted:
-    """While the weights are uneven, the proposal is moved to the weighted draws' own moments."""
+def weighted_draws(
+    target: Target, modes: Modes, count: int, rng: np.random.Generator, joint: bool = False
+) -> Weighted:
+    """While the weights are uneven, the proposal is moved to the weighted draws' own moments.
+
+    The draws are of the target's own density, or else of the `joint` one, with any latent effects.
+    """
     proposal, rounds = proposal_at(modes), []
     for _ in range(1 + REFITS):
         x = proposal.draw(count, rng)
         parts = proposal.log_parts(x)
-        raw = log_weights(target, x, logsumexp(parts, axis=0), modes.main.centre)
-        rounds.append(latest := Weighted(x, *pareto_smooth(raw)))
+        log_p, kept = target.weighed(x, rng) if joint else (target.density.many(x)[0], x)
+        angles = (x - modes.main.centre)[:, target.space.circular]
+        raw = log_weights(log_p, logsumexp(parts, axis=0), angles)
+        usable = np.isfinite(raw)
+        if usable.any():  # a draw of no weight may have no effects either
+            kept = np.where(usable[:, None], kept, kept[usable.argmax()])
+        rounds.append(latest := Weighted(kept, *pareto_smooth(raw)))
         if (latest.k_hat <= K_HAT and latest.ess > EFFICIENT * count) or not np.isfinite(raw).any():
             break
         belonging = parts - logsumexp(parts, axis=0)

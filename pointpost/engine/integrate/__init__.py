@@ -1,0 +1,1 @@
+"""Integrating latent variables out: which they are, how they hang together, and the integral."""
