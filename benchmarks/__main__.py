@@ -7,7 +7,7 @@ from importlib import import_module
 
 from pointpost.common.machine import cores
 
-USUAL = ["modes", "posteriors", "em", "jobs", "accuracy", "sweep"]
+USUAL = ["modes", "posteriors", "em", "hierarchies", "jobs", "accuracy", "sweep"]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the peers' own

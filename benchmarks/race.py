@@ -8,7 +8,7 @@ import time
 import warnings
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,13 @@ type Run = Callable[[int], Any]
 type Contestant = Callable[..., Run]
 
 HEADER = ["Work", "Tool", "Median", "Range", "Peak MB", "Digits", "We are"]
+
+
+class Timed(NamedTuple):
+    """The answer of a contestant that keeps its own time."""
+
+    seconds: float
+    answer: Any
 
 
 def row(*cells: object) -> None:
@@ -94,6 +101,9 @@ def _measure(
             run(runs)
         for i in range(runs):
             began = time.perf_counter()
-            answers.append(run(i))
-            seconds.append(time.perf_counter() - began)
+            found = run(i)
+            if not isinstance(found, Timed):
+                found = Timed(time.perf_counter() - began, found)
+            seconds.append(found.seconds)
+            answers.append(found.answer)
     return np.array(seconds), answers, peak_megabytes()

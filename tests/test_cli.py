@@ -243,7 +243,7 @@ BAD_INPUT = {
     "compare absent.py:model": "absent.py",
     "compare broken.py:model": "line 2 with RuntimeError: no such data",
     "compare mine.py:bild": "build, pulled",
-    "compare mine.py:pm": "pm.Model",
+    "compare mine.py:pm": "a model or a function",
     "compare mine.py:build": "needs data",
     "compare mine.py:build --data other.csv": "count",
     "compare mine.py:pulled --potential pull=both": "both",

@@ -18,7 +18,7 @@ DECLARED = {name: pp.lesson(name) for name in LESSONS}
 WITH_REFERENCE = [name for name, it in DECLARED.items() if it.mle and it.map]
 
 
-MOVES = 60  # accepted steps of each Metropolis chain
+CHAINS, MOVES = 1000, 60  # of Metropolis, and the accepted steps of each
 
 
 @cache
@@ -32,7 +32,8 @@ def test_exactly_the_known_pairs_do_not_apply(name):
     fits = everything(name).fits
     declined = {e for e, fit in fits.items() if fit.status == "not-applicable"}
     references = {e: entry.aims_at for e, entry in REGISTRY.items() if entry.is_reference}
-    assert declined == {e for e, aim in references.items() if not getattr(DECLARED[name], aim)}
+    unsolved = {e for e, aim in references.items() if not getattr(DECLARED[name], aim)}
+    assert declined == unsolved | ({"profile"} if DECLARED[name].unidentified else set())
     for fit in fits.values():
         assert fit.reason.endswith(".")
         if fit.status in ("not-applicable", "no-maximum"):
@@ -40,7 +41,8 @@ def test_exactly_the_known_pairs_do_not_apply(name):
         elif fit.status == "ok":
             assert np.isfinite(fit.estimate).all()
             assert (fit.draws is not None) == REGISTRY[fit.estimator].draws
-    assert fits["map"].status == fits["nuts"].status == "ok"
+    assert fits["marginal-map"].status == fits["nuts"].status == "ok"
+    assert fits["map"].status == ("no-maximum" if DECLARED[name].latent else "ok")  # the funnel
 
 
 @pytest.mark.parametrize("name", WITH_REFERENCE)
@@ -59,7 +61,8 @@ def by_metropolis(problem, draws):
     They forget where they started, so if those draws were not of the posterior, these move away.
     """
     density, rng = problem.likelihood.of(prior=True, jacobian=True), np.random.default_rng(0)
-    x = problem.unconstrained(draws.reshape(-1, draws.shape[-1])[::4])
+    draws = draws.reshape(-1, draws.shape[-1])
+    x = problem.unconstrained(draws[:: len(draws) // CHAINS])
     step = np.linalg.cholesky(np.atleast_2d(np.cov(x.T))) * 1.5 / np.sqrt(x.shape[1])
     heights, moves = density.many(x)[0], 0
     while moves < MOVES * len(x):
@@ -109,7 +112,7 @@ def test_every_lesson_has_a_finding_and_a_page(name):
 @pytest.mark.parametrize("name", LESSONS)
 def test_every_lesson_closes_on_its_truth(name):
     sizes = [30, 600] if DECLARED[name].unidentified else [50, 3000]
-    study = pp.converge(name, sizes=sizes, replicates=4, estimators=["map"], jobs=1)
+    study = pp.converge(name, sizes=sizes, replicates=4, estimators=["marginal-map"], jobs=1)
     errors = study.summary.groupby("n")["rmse"].mean()
     assert errors.iloc[1] < errors.iloc[0] * 0.6
 

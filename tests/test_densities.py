@@ -81,6 +81,12 @@ SCIPY = {
         stats.poisson.logpmf(y, p["rate"]),
         stats.gamma.logpdf(p["rate"], it.alpha, scale=1 / it.beta),
     ),
+    "random-effects": lambda it, p, x, y: (
+        norm(y, p["mu"] + p["effect"][x[:, 0].astype(int)], p["sigma"]),
+        norm(p["mu"], it.m0, it.s0)
+        + stats.halfnorm.logpdf([p["tau"], p["sigma"]], 0, [it.tau_scale, it.sigma_scale]).sum()
+        + norm(p["effect"], 0, p["tau"]).sum(),
+    ),
     "ridge": regression,
     "lasso": regression,
     "logistic": classifier,

@@ -158,9 +158,9 @@ def kernel_s_answer(bound, x):
         return bound.density().of(prior=True, jacobian=True)(x)
     terms, weights = bound.graph.terms, bound.graph.terms.weights()
     hoisted = hoist(terms.sums(weights), terms.values, [*bound.graph.sources, *weights])
-    switches, outputs = value_and_gradient(terms.values, hoisted.outputs, checked=False)
+    switches, outputs = value_and_gradient(hoisted.parameters, hoisted.outputs, checked=False)
     ones = [np.ones(shape) for shape in bound.compiler.term_shapes(bound.data)]
-    program = Program([*switches, *terms.values, *hoisted.inputs], outputs)
+    program = Program([*switches, *hoisted.parameters, *hoisted.inputs], outputs)
     on = [np.array(1)] * len(switches)
     value, *slopes = program(*on, *bound.space.split(x), *hoisted.arrays([*bound.data, *ones]))
     return value, np.concatenate([np.ravel(slope) for slope in slopes])
@@ -174,7 +174,7 @@ def test_every_distribution_is_walked():
 def test_start_density_gradient_and_draws_are_pymc_s(name):
     with uncompiled(), warnings.catch_warnings(action="ignore"):
         model = model_of(name)
-        bound = pp.problem(model).bound
+        bound = pp.problem(model, latent=[]).bound
         assert not bound.graph.verbatim
 
         start = np.concatenate([np.ravel(v) for v in model.initial_point().values()])
@@ -196,7 +196,7 @@ def check_gradient(model, bound, x, at, density):
     """A discrete prior has no gradient, so it is tested as a likelihood alone."""
     if model.discrete_value_vars:
         model = pm.do(model, {rv: at[rv.name] for rv in model.free_RVs[1:]})
-        bound, x, density = pp.problem(model).bound, x[:1], model.compile_logp()
+        bound, x, density = pp.problem(model, latent=[]).bound, x[:1], model.compile_logp()
         at = {"s_log__": x[0]}
     try:
         expected = model.compile_dlogp()(at)

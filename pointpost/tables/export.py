@@ -21,13 +21,15 @@ def to_frame(schema: Schema, rows: Rows, needs: Needs) -> pd.DataFrame:
     start = 0
     for name in schema.features:
         levels = schema.levels.get(name)
-        width = 1 if levels is None else len(levels) - 1
+        width = 1 if levels is None or needs.features == "group" else len(levels) - 1
         block = rows.x[:, start : start + width]
         start += width
-        if levels is not None:
-            columns[name] = np.array(levels)[(block @ np.arange(1, len(levels))).astype(int)]
-        else:
+        if levels is None:
             columns[name] = block[:, 0].astype(float if needs.trials is None else int)
+        elif needs.features == "group":
+            columns[name] = np.array(levels)[block[:, 0].astype(int)]
+        else:
+            columns[name] = np.array(levels)[(block @ np.arange(1, len(levels))).astype(int)]
     if schema.response is not None and schema.classes:
         columns[schema.response] = np.array(schema.classes)[rows.y.astype(int)]
     elif schema.response is not None:
