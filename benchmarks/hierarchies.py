@@ -35,7 +35,7 @@ def slopes(data: pd.DataFrame) -> pm.Model:
         b = pm.Normal("b", [250, 0], [100, 25])
         spreads = pm.HalfNormal.dist(50, shape=2)
         root = pm.LKJCholeskyCov("root", n=2, eta=2, sd_dist=spreads)[0]
-        line = b + (root @ pm.Normal("z", shape=(2, g.max() + 1))).T[g]
+        line = b + (root @ pm.Normal("z", shape=(2, data["g"].nunique()))).T[g]
         sigma = pm.HalfNormal("sigma", 50)
         pm.Normal("y", line[:, 0] + line[:, 1] * x, sigma, observed=data["y"])
     return model
@@ -45,7 +45,7 @@ def intercepts(data: pd.DataFrame) -> pm.Model:
     g, x = data["g"].to_numpy(), data["x"].to_numpy()
     with pm.Model() as model:
         b = pm.Normal("b", [250, 0], [100, 25])
-        u = pm.HalfNormal("tau", 50) * pm.Normal("z", shape=g.max() + 1)
+        u = pm.HalfNormal("tau", 50) * pm.Normal("z", shape=data["g"].nunique())
         pm.Normal("y", b[0] + b[1] * x + u[g], pm.HalfNormal("sigma", 50), observed=data["y"])
     return model
 
@@ -54,7 +54,7 @@ def binary(data: pd.DataFrame) -> pm.Model:
     g, x = data["g"].to_numpy(), data["x"].to_numpy()
     with pm.Model() as model:
         b = pm.Normal("b", 0, 5, shape=2)
-        u = pm.HalfNormal("tau", 3) * pm.Normal("z", shape=g.max() + 1)
+        u = pm.HalfNormal("tau", 3) * pm.Normal("z", shape=data["g"].nunique())
         pm.Bernoulli("y", logit_p=b[0] + b[1] * x + u[g], observed=data["y"])
     return model
 
