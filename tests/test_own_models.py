@@ -108,14 +108,14 @@ def test_a_potential_counts_as_it_is_declared():
         pp.compare(model, potentials={"push": "prior"})
 
 
-def test_a_hierarchy_has_a_posterior_but_no_mode():
+def test_a_centred_hierarchy_has_a_marginal_mle_but_no_joint_mode():
     group = np.repeat(np.arange(8), 6)
     y = 3 * group + np.random.default_rng(3).normal(size=48)
     with pm.Model() as model:
         effect = pm.Normal("effect", pm.Normal("mu", 0, 20), pm.HalfNormal("tau", 10), shape=8)
         pm.Normal("y", effect[group], 1, observed=y)
     result = pp.compare(model, estimators=["mle", "map", "nuts"])
-    assert [f.status for f in result.fits.values()] == ["not-applicable", "no-maximum", "ok"]
+    assert [f.status for f in result.fits.values()] == ["ok", "no-maximum", "ok"]
     assert result.finding.answer == "not-enough"
 
 
@@ -135,12 +135,16 @@ def test_an_improper_posterior_is_never_sampled():
     assert fits["nuts"].status == "not-applicable"
 
 
-def test_discrete_latent_variables_get_advice():
+@pytest.mark.parametrize("seed", range(6))
+def test_an_edge_that_only_ends_a_ridge_is_not_unique(seed):
+    """With one row a group, tau² + sigma² is all that is known."""
+    y = np.random.default_rng(seed).normal(size=30) * (1 + seed)
     with pm.Model() as model:
-        pm.Normal("y", pm.Normal("mu") + pm.Bernoulli("z", 0.5), observed=[1, 2])
-    for found in pp.compare(model).fits.values():
-        assert found.status == "not-applicable"
-        assert "pm.Mixture" in found.reason
+        effect = pm.HalfNormal("tau", 3) * pm.Normal("z", shape=30)
+        pm.Normal("y", pm.Normal("mu", 0, 5) + effect, pm.HalfNormal("sigma", 2), observed=y)
+    found = fit(model, None, "mle")
+    assert found.status == "not-unique"
+    assert "tau and sigma" in found.reason
 
 
 def test_a_constant_deterministic_does_not_spoil_the_diagnostics():

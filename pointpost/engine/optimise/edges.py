@@ -10,6 +10,7 @@ BEYOND = 20.0  # further along an edge's direction: e⁻²⁰ of the remaining w
 DISTANT = 600.0  # a transform may leave a coordinate in the data's units, where 20 is nothing
 NEARLY_THERE = 0.01  # a gain this small is from the last stretch of an ascent
 UNCHANGED = 1e-4  # a gradient, in standard errors
+FINE = 0.25  # log units, over which a fall grows by no more than a few times
 KEPT = 0.02  # the share of that gain which going on may lose, if there is no top
 
 
@@ -48,6 +49,23 @@ def deeper(f: Objective, end: Ascent, outward: Array) -> Array:
         ):
             return np.asarray(point)
     return end.x
+
+
+def just_inside(f: Objective, x: Array, value: float, outward: Array) -> Array | None:
+    """The point on the way back from an edge at which the density has begun to fall."""
+
+    def has_fallen(back: float) -> bool:
+        return not f(x - back * outward)[0] > value - NEARLY_THERE
+
+    near, far = 0.0, BEYOND
+    while not has_fallen(far):
+        near, far = far, 2 * far
+        if far > DISTANT:
+            return None
+    while far - near > FINE:
+        middle = (near + far) / 2
+        near, far = (near, middle) if has_fallen(middle) else (middle, far)
+    return np.asarray(x - far * outward)
 
 
 def escape(f: Objective, end: Ascent) -> Array | None:

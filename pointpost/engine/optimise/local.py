@@ -30,6 +30,7 @@ EXACTLY = 2000.0  # log units: far enough for exp to underflow, which gives an e
 OVERFLOWING = 300.0  # log units: a square of such a value is near the end of the floats
 RESTARTS = 6  # that rules may ask for, beside one for each edge
 PROFILE_ITERATIONS = 40
+REGAINED = edges.NEARLY_THERE / 1000  # what is left of a fall that other parameters make up for
 FIRST_STEP = 1e-4  # of a profile in a parameter's own units, as a share of its size
 
 
@@ -113,7 +114,7 @@ def local_maximum(
         sound = noise.last_sound(f, [x for _, x in trail], space)
         x = origin if sound is None else sound
         outcome = Maximum("unfinished", x, f(x)[0], end.factor, moved * end.precision)
-    return _with_edges(f, replace(outcome, trail=trail), at_edge, space)
+    return _with_edges(f, replace(outcome, trail=trail), at_edge, held or [], space)
 
 
 def ascend(
@@ -326,13 +327,31 @@ def _is_precise(end: Ascent, space: Space) -> bool:
     return all(np.abs(e.direction @ end.factor).max(initial=0) < VAGUE for e in space.edges)
 
 
-def _with_edges(f: Objective, found: Maximum, at_edge: list[Array], space: Space) -> Maximum:
+def _with_edges(
+    f: Objective, found: Maximum, at_edge: list[Array], held: list[Array], space: Space
+) -> Maximum:
     """A maximum with directions held at edges is on the boundary, or at infinity."""
     if not at_edge or not found.is_attained:
         return found
     endless = [d for d in at_edge if not space.is_finite(found.x + EXACTLY * d)]
     if endless:
         return replace(found, cause="infinity", direction=np.sum(endless, axis=0))
+    if found.cause == "peak" and (inner := _ridge_from_an_edge(f, found, at_edge, held, space)):
+        return inner
     outward = np.sum(at_edge, axis=0)
     found = replace(found, exact=found.x + EXACTLY * outward)
     return found if found.cause == "ridge" else replace(found, cause="edge", direction=outward)
+
+
+def _ridge_from_an_edge(
+    f: Objective, found: Maximum, at_edge: list[Array], held: list[Array], space: Space
+) -> Maximum | None:
+    """An edge is only the end of a ridge, if the other parameters can make up for leaving it."""
+    rest = maximise_rest(f, space, [*held, *at_edge])
+    for direction in at_edge if found.factor.size else []:
+        inside = edges.just_inside(f, found.x, found.value, direction)
+        if inside is not None and abs((best := rest(inside)).value - found.value) < REGAINED:
+            making_up = inside - best.x
+            along = direction + making_up / np.abs(making_up).max()
+            return replace(found, cause="ridge", x=best.x, value=best.value, direction=along)
+    return None
