@@ -2,9 +2,9 @@
 
 import pandas as pd
 
+from pointpost.common.digits import counted, number
 from pointpost.core.records import Ranks
 from pointpost.reports import words
-from pointpost.reports.digits import counted, number
 from pointpost.reports.growth import failures
 from pointpost.reports.markup import plain
 from pointpost.reports.names import cast

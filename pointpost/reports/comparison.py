@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pandas as pd
 
+from pointpost.common.digits import BLANK, counted, number, plus_minus, to_place, within
 from pointpost.core.records import Comparison
 from pointpost.reports import terminal, words
-from pointpost.reports.digits import BLANK, counted, number, plus_minus, to_place, within
 from pointpost.reports.markup import plain
 from pointpost.reports.names import Role, cast, few, of_all
 from pointpost.reports.page import Page

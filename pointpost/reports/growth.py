@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from pointpost.common.digits import BLANK, counted, plus_minus, within
 from pointpost.core.fit import SOUND
 from pointpost.core.records import Growth, Ranks
 from pointpost.reports import words
-from pointpost.reports.digits import BLANK, counted, plus_minus, within
 from pointpost.reports.markup import plain
 from pointpost.reports.names import cast, few, leading, of_all
 from pointpost.reports.page import Page

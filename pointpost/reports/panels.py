@@ -16,8 +16,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, Formatter, LogLocator, MaxNLocator, NullLocator
 
 from pointpost.common.arrays import Array
+from pointpost.common.digits import number, to_place
 from pointpost.reports import style
-from pointpost.reports.digits import number, to_place
 from pointpost.reports.names import Role
 from pointpost.reports.style import Look
 

@@ -9,7 +9,7 @@ from numbers import Integral, Real
 import numpy as np
 import pandas as pd
 
-from pointpost.reports.digits import BLANK, number, to_place
+from pointpost.common.digits import BLANK, number, to_place
 
 NUMERIC = re.compile(r"[-−+<>≤≥ ]*[\d∞][-−+\d.,e%±×∞ ]*(to [-−\d.,e∞]+)?|–|")
 THOUSANDS = re.compile(r"^(−?\d)(?=\d{3}\b)")

@@ -12,11 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pointpost.common.arrays import Array
+from pointpost.common.digits import to_place
 from pointpost.core.fit import LEVEL, SOUND
 from pointpost.core.records import Growth
 from pointpost.reports import style
 from pointpost.reports.densities import bulk, density, filled
-from pointpost.reports.digits import to_place
 from pointpost.reports.names import Role, cast, few, leading, of_all
 from pointpost.reports.panels import (
     RING,

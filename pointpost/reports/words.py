@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
+from pointpost.common.digits import BLANK, counted, number, plus_minus
 from pointpost.core.records import Finding, Run
-from pointpost.reports.digits import BLANK, counted, number, plus_minus
 from pointpost.reports.markup import plain
 from pointpost.reports.page import Page
 
