@@ -14,9 +14,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pointpost.common import digits
 from pointpost.common.errors import InputError
 from pointpost.estimators import REGISTRY
-from pointpost.reports import digits, style
+from pointpost.reports import style
 from pointpost.reports.page import Page
 
 NAMES = ["<script>alert(1)</script> $x_{", "_a*b* $1 and $2", "[a](b) `c` &amp; \\", "身長 قد"]

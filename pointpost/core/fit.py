@@ -57,6 +57,9 @@ class Fit:
     diagnostics: dict[str, float] = field(default_factory=dict)
     # By label, (2, points): values, and twice the fall of the profile log-likelihood at each.
     profiles: dict[str, Array] = field(default_factory=dict)
+    # (2, points, size): values, and the exact probability up to each. NaN without a formula.
+    exact_cdf: Array | None = None
+    exact_moments: Array | None = None  # a mask of the entries whose mean and sd are by formula
     # From the draws, what `posterior` holds beside the table's parameters. It needs the model.
     more_groups: Callable[[Array], Groups] | None = field(default=None, metadata={"saved": False})
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,14 @@ class Pointwise:
         count = self.bound.rows if self._by_row else sum(map(np.prod, self._shapes))
         is_one_piece = count == 1 < len(self.problem)  # a time series, or a Gaussian process
         return 0 if is_one_piece or count > MOST_TERMS else int(count)
+
+    @property
+    def spans(self) -> list[slice]:
+        """For each of `columns`, where its rows lie in `log_likelihood`."""
+        if self._by_row:
+            return [slice(0, self.rows)] * len(self.columns(self.bound.observed))
+        ends = np.cumsum([0, *map(math.prod, self._shapes)]).tolist()
+        return [slice(start, stop) for start, stop in pairwise(ends)]
 
     def replicate(self, parameters: Parameters, rng: np.random.Generator) -> list[Array]:
         """The observed variables drawn afresh."""

@@ -3,6 +3,8 @@
 They hold numbers and text only. Their field names are part of the saved format.
 """
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -14,6 +16,9 @@ from pointpost.core.layout import Layout
 from pointpost.tables.rows import Rows, Schema
 
 type Family = Literal["sample", "regression", "classifier", "gaussian", "mixture", "groups", "own"]
+type Answer = Literal["enough", "not-enough", "undecided"]
+
+QUESTIONS = {"estimate": "mode_shift", "uncertainty": "laplace_gap", "prediction": "plug_in_loss"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,20 +54,62 @@ class Measure:
 
 
 @dataclass(frozen=True)
-class Finding:
-    """The answer to "is the MAP enough here?".
+class Judged:
+    """One parameter: its MAP, the posterior's 95% interval, and the answers that are its own."""
 
-    measures:
-        mode_shift    from the mode to the posterior mean, in posterior standard deviations
-        laplace_gap   largest difference in probability between posterior and Laplace marginals
-        plug_in_loss  log score lost on each unseen row by plugging in the MAP, in nats
+    label: str
+    mode: float
+    lower: float
+    upper: float
+    answers: dict[str, Answer]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """For how many of a study's data sets of one size the MAP is enough, of those `judged`."""
+
+    n: int
+    question: str
+    enough: int
+    judged: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Is the MAP enough? Each question has a measure:
+
+    estimate     mode_shift    from the mode to the posterior mean, in posterior standard deviations
+    uncertainty  laplace_gap   largest difference in probability between the posterior and Laplace
+    prediction   plug_in_loss  log score lost on each unseen row by plugging in the MAP, in nats
+
+    One that was saved in format 1 has nothing from `answers` on.
     """
 
-    answer: Literal["enough", "not-enough", "undecided"]
+    answer: Answer
     sentence: str
-    measures: dict[str, Measure]  # in a study, at the largest size
+    measures: dict[str, Measure]  # in a study, their means at the largest size
     find_map_reaches: bool | None = None  # None where stock find_MAP was not run
     from_n: int | None = None  # in a study
+    answers: dict[str, Answer] = field(default_factory=dict)  # of the questions that apply
+    replies: dict[str, str] = field(default_factory=dict)  # the same in sentences, if measured
+    warnings: dict[str, str] = field(default_factory=dict)  # "misfit", "prior-conflict"
+    parameters: tuple[Judged, ...] = ()
+    tallies: tuple[Tally, ...] = ()  # in a study
+
+    @property
+    def shares(self) -> pd.DataFrame:
+        """By size and question: the share of a study's data sets for which the MAP is enough."""
+        shares: dict[str, dict[int, float]] = {}
+        for tally in self.tallies:
+            share = tally.enough / tally.judged if tally.judged else math.nan
+            shares.setdefault(tally.question, {})[tally.n] = share
+        return pd.DataFrame(shares).rename_axis("n")
+
+
+def overall(answers: Iterable[Answer]) -> Answer:
+    """Any "not-enough" decides, and then any "undecided"."""
+    order: list[Answer] = ["enough", "undecided", "not-enough"]
+    return max(answers, key=order.index)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +190,9 @@ class Growth:
     full_fit: dict[str, Array]
     posterior: str | None = None  # the estimator behind `draws`
     draws: dict[str, Array] = field(default_factory=dict)  # by str(n): (draws, size), replicate 0
+    # `summary` over the replicates that the estimators share, and how many they are
+    shared_summary: pd.DataFrame | None = None
+    shared_replicates: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,13 +1,18 @@
 """The Laplace approximation: a Gaussian on the unconstrained scale, mapped back."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.special import ndtr
 
 from pointpost.common.arrays import Array
 from pointpost.common.words import joined
+from pointpost.core.distribution_functions import spread_ranks
 from pointpost.core.fit import Fit, Verdict
 from pointpost.estimators.shared import weights
 from pointpost.estimators.shared.closeness import far_off
 from pointpost.estimators.shared.gaussian import (
+    Gaussian,
     Modes,
     described,
     from_draws,
@@ -21,6 +26,8 @@ GLANCE = 100  # draws, whose weights may show at once that the Gaussian is all b
 EVEN = 0.3  # the standard deviation of their logarithms, if so
 CHECKED = 2000  # draws otherwise
 TELLING = 200  # effective draws, with which Monte Carlo error is well short of "far off"
+STEP = 0.1  # standard deviations, of the differences that find a parameter's direction
+SWAPPED = 1e-6  # of a parameter's spread, by which rounding may put two draws out of order
 SCALES = {"log": "log {}", "logodds": "the log odds of {}"}
 
 
@@ -34,7 +41,8 @@ def laplace(target: Target, rng: np.random.Generator, *, draws: int = 4000) -> F
     z = rng.standard_normal((max(draws, CHECKED), len(modes.main.centre)))
     judged = _judge(target, modes, z, rng)
     x = target.completed(modes.main.at(z[:draws]), rng)
-    return from_draws(target.problem, x[None], judged, METHOD)
+    fit = from_draws(target.problem, x[None], judged, METHOD)
+    return replace(fit, exact_cdf=_exact_cdf(target, modes.main, z[:draws], fit))
 
 
 def close_enough(target: Target) -> Verdict:
@@ -80,3 +88,25 @@ def _natural(target: Target, x: Array) -> Array:
     draws = from_draws(target.problem, joint[None], Verdict("ok", ""), METHOD).draws
     assert draws is not None
     return np.asarray(draws[0])
+
+
+def _exact_cdf(target: Target, gaussian: Gaussian, z: Array, fit: Fit) -> Array:
+    """A parameter that rises with one direction of z has that direction's normal probabilities."""
+    assert fit.draws is not None
+    problem, draws, ranks = target.problem, fit.draws[0], spread_ranks(len(z))
+    steps = np.diag(STEP * np.linalg.norm(gaussian.factor, axis=1))
+    ends = target.expand(gaussian.centre + np.concatenate([steps, -steps]), gaussian.centre)
+    if problem.components:
+        ends = ends[:, problem.components.match(ends.mean(axis=0), fit.estimate, fit.sd)]
+    entries = problem.layout.population
+    slopes = np.subtract(*np.split(ends[:, entries], 2)) / steps.diagonal()[:, None]
+    directions = gaussian.factor.T @ slopes
+    scores = z @ (directions / np.linalg.norm(directions, axis=0))
+    order = np.argsort(scores, axis=0)
+    values = np.take_along_axis(draws[:, entries], order, axis=0)
+    is_rising = (np.diff(values, axis=0) >= -SWAPPED * fit.sd[entries]).all(axis=0)
+
+    table = np.full((2, len(ranks), problem.layout.size), np.nan)
+    probabilities = ndtr(np.take_along_axis(scores, order[ranks], axis=0))
+    table[:, :, entries] = np.where(is_rising, [values[ranks], probabilities], np.nan)
+    return table

@@ -60,4 +60,6 @@ def finite(value: Any) -> Any:
     """JSON has no NaN or infinity, so they become null."""
     if isinstance(value, dict):
         return {key: finite(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return [finite(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -24,12 +24,14 @@ from pointpost.core.records import (
     Comparison,
     Finding,
     Growth,
+    Judged,
     Measure,
     Method,
     PredictiveCheck,
     Ranks,
     Run,
     Scene,
+    Tally,
 )
 from pointpost.tables.rows import Rows, Schema
 
@@ -37,7 +39,21 @@ type Record = Comparison | Growth | Ranks
 
 FORMAT = 2  # 1 lacks the fields that have a default, and is read as it stands
 KINDS = {Comparison: "compare", Growth: "converge", Ranks: "calibrate"}
-PARTS = (Run, Finding, Measure, Method, Scene, PredictiveCheck, Fit, Layout, Variable, Rows, Schema)
+PARTS = (
+    Run,
+    Finding,
+    Judged,
+    Tally,
+    Measure,
+    Method,
+    Scene,
+    PredictiveCheck,
+    Fit,
+    Layout,
+    Variable,
+    Rows,
+    Schema,
+)
 TYPES = {kind.__name__: kind for kind in (*KINDS, *PARTS)}
 OUTLINE = "/outline"  # the variable that holds the JSON, as bytes
 INLINE = 256  # an array this small goes in the outline: each netCDF variable is slow to make

@@ -45,11 +45,14 @@ def agreement(problem: Problem, fits: Mapping[str, Fit]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["estimator", "reference", "parameter", "distance", "digits"])
 
 
-def prior_draws(problem: Problem) -> Array | None:
+def prior_draws(problem: Problem, count: int | None = None) -> Array | None:
     bound = problem.working_model[0]
     if simulation.why_no_prior_draws(bound):
         return None
-    rng, count = problem.rng("prior"), max(200, PRIOR_DRAWS // int(problem.layout.size**0.5))
+    rng, count = (
+        problem.rng("prior"),
+        count or max(200, PRIOR_DRAWS // int(problem.layout.size**0.5)),
+    )
     draws = [simulation.draw_prior(bound, rng) for _ in range(count)]
     flat = problem.flatten_many({name: np.array([p[name] for p in draws]) for name in draws[0]})
     if problem.components:
@@ -135,7 +138,5 @@ def sensitivity(problem: Problem, draws: Array) -> pd.DataFrame | None:
             for i in shown
         ]
     strong, informative = table["prior"] >= SENSITIVE, table["likelihood"] >= SENSITIVE
-    words = np.where(
-        informative, "potential prior-data conflict", "potential strong prior / weak likelihood"
-    )
+    words = np.where(informative, "the prior and the data both matter", "the prior decides")
     return table.assign(diagnosis=np.where(strong, words, "✓"))

@@ -1,7 +1,7 @@
 """`compare`: every estimator on one data set."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -107,7 +107,8 @@ class ComparePlan:
     @cached_property
     def finding(self) -> Finding:
         with one_thread():
-            return finding.find(self.fitting, self.fits, self.criteria)
+            found = finding.find(self.fitting, self.fits, self.criteria, thorough=True)
+            return replace(found, warnings=finding.warnings(self.fitting, self.fits))
 
     def record(self) -> Comparison:
         problem, fits = self.problem, self.fits

@@ -19,7 +19,7 @@ from pointpost.estimators import Estimator
 from pointpost.estimators.shared.fitting import Fitting
 from pointpost.estimators.shared.targets import BRIEF
 from pointpost.studies import finding, measures, problems, replicates, runs
-from pointpost.studies.finding import Criteria
+from pointpost.studies.finding import Criteria, shares
 from pointpost.studies.parallel import Workers
 from pointpost.studies.replicates import Outcome
 from pointpost.studies.results import Study
@@ -144,6 +144,12 @@ class ConvergePlan:
             return min(estimator.entry.replicates, self.count)
         return self.posterior_count if estimator.draws else self.count
 
+    @property
+    def shared_count(self) -> int:
+        """The replicates that all estimators have, but for one that is only there to be shown."""
+        compared = [e for e in self.chosen.values() if e.entry.replicates is None]
+        return min(map(self.replicates_of, compared or self.chosen.values()))
+
     @cached_property
     def identity(self) -> str:
         return runs.identity(
@@ -245,7 +251,9 @@ class ConvergePlan:
                 more[f"draws {self.sizes[j]}"] = replicates.in_layout(draws, part.layout, layout)
             if replicate < self.posterior_count:
                 criteria = self.criteria.within(layout, part.layout)
-                found.append(measures.as_numbers(finding.find(fitting, fits, criteria)))
+                found.append(
+                    shares.as_numbers(finding.find(fitting, fits, criteria, thorough=False))
+                )
         return replicates.outcome(entries, found=found, **more)
 
     @property
@@ -276,8 +284,8 @@ class ConvergePlan:
             else bool((stock != "not-converged").all())
         )
         found = np.array([o["found"] for o in outcomes[: self.posterior_count]])
-        answer, by_size = measures.across_sizes(
-            found, self.sizes, self.criteria.thresholds, reaches
+        answer, by_size = shares.across_sizes(
+            found, self.sizes, self.criteria.thresholds, reaches, " groups" if self.groups else ""
         )
         run = runs.record(
             base,
@@ -305,6 +313,8 @@ class ConvergePlan:
                 full_fit,
                 posterior,
                 draws,
+                measures.summary(table[table["replicate"] < self.shared_count]),
+                self.shared_count,
             )
         )
 

@@ -1,17 +1,11 @@
 """What a study's replicates add up to, each figure with its Monte Carlo error."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
 import pandas as pd
 
-from pointpost.common.arrays import Array
 from pointpost.core.fit import SOUND
-from pointpost.core.records import Finding, Measure
-from pointpost.studies.finding import explain
 
 KEYS = ["estimator", "parameter", "n"]
-ANSWERS = ("enough", "not-enough", "undecided")
 
 
 def summary(table: pd.DataFrame) -> pd.DataFrame:
@@ -47,47 +41,3 @@ def summary(table: pd.DataFrame) -> pd.DataFrame:
         coverage=coverage,
         coverage_mcse=np.sqrt(shrunk * (1 - shrunk) / counts["fits"]),
     ).reset_index()
-
-
-def as_numbers(found: Finding) -> list[float]:
-    """The answer's position, then each measure's value, then each one's error."""
-    each = found.measures.values()
-    return [ANSWERS.index(found.answer), *(m.value for m in each), *(m.mcse for m in each)]
-
-
-def across_sizes(
-    found: Array, sizes: Sequence[int], thresholds: Mapping[str, float], reaches: bool | None
-) -> tuple[Finding, pd.DataFrame]:
-    """The finding, from `as_numbers` of each replicate and size (replicates, sizes, numbers).
-
-    At each size the measures are averaged over replicates. It takes half of them to decide.
-    """
-    rows, answers, latest = [], [], {}
-    for j, n in enumerate(sizes):
-        frame = pd.DataFrame(found[:, j])
-        decided = frame[frame[0] != ANSWERS.index("undecided")]
-        for k, (name, limit) in enumerate(thresholds.items(), 1):
-            values, own_errors = decided[k].dropna(), decided[k + len(thresholds)]
-            with np.errstate(invalid="ignore"):
-                error = values.sem() if len(values) > 1 else own_errors.mean()
-            latest[name] = Measure(float(values.mean()), float(error), limit)  # type: ignore[arg-type]
-        without_map = decided[1].isna().mean() >= 0.5
-        over = without_map or any(m.value > m.threshold for m in latest.values())
-        answers.append(
-            "undecided" if 2 * len(decided) < len(frame) else "not-enough" if over else "enough"
-        )
-        rows += [(n, name, m.value, m.mcse, m.threshold, answers[-1]) for name, m in latest.items()]
-
-    enough_from = [n for j, n in enumerate(sizes) if set(answers[j:]) == {"enough"}]
-    detail = "there is no single MAP." if np.isnan(latest["mode_shift"].value) else explain(latest)
-    if enough_from:
-        sentence = f"The MAP is enough from n = {enough_from[0]:,}. At n = {sizes[-1]:,}, {detail}"
-    elif answers[-1] == "not-enough":
-        sentence = f"The MAP is not enough, not by n = {sizes[-1]:,}. There, {detail}"
-    else:
-        sentence = f"Undecided: at n = {sizes[-1]:,} there is no trustworthy posterior."
-    if reaches is not None:
-        fares = "reaches the mode at every size" if reaches else "misses the mode at some sizes"
-        sentence += f" Stock find_MAP {fares}."
-    table = pd.DataFrame(rows, columns=["n", "measure", "value", "mcse", "threshold", "answer"])
-    return Finding(answers[-1], sentence, latest, reaches, min(enough_from, default=None)), table  # type: ignore[arg-type]

@@ -8,6 +8,7 @@ import numpy as np
 from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError
 from pointpost.common.words import joined
+from pointpost.core.distribution_functions import spread_ranks
 from pointpost.core.fit import TAILS, Fit, Verdict, summarise
 from pointpost.core.layout import Layout
 from pointpost.core.problem import Problem
@@ -43,12 +44,25 @@ def posterior(target: Target, rng: np.random.Generator, *, draws: int = 4000) ->
         sample, is_joint = _from_marginals(problem, marginals, rng, count)
         notes = {} if is_joint else {"marginals_only": 1.0}
 
-    values = summarise(sample)
+    values, has_moments = summarise(sample), np.zeros(layout.size, bool)
+    at = np.sort(sample, axis=0)[spread_ranks(count)]
+    below = np.full_like(at, np.nan)
     for where, distribution in marginals:
+        if not _is_joint(distribution):
+            below[:, where] = _ask(distribution, "cdf", at=(at[:, where],))
         known = _summary(distribution, where)
+        has_moments[where.ravel()] = ~np.isnan(known[0])
         values[:, where.ravel()] = np.where(np.isnan(known), values[:, where.ravel()], known)
     return Fit(
-        layout, "ok", SOLVED.reason, exact.method, values, draws=sample[None], diagnostics=notes
+        layout,
+        "ok",
+        SOLVED.reason,
+        exact.method,
+        values,
+        draws=sample[None],
+        diagnostics=notes,
+        exact_cdf=np.array([at, below]),
+        exact_moments=has_moments,
     )
 
 
@@ -69,7 +83,7 @@ def _summary(distribution: Any, where: Array) -> Array:
         return np.array([np.broadcast_to(row, where.shape).ravel() for row in rows], dtype=float)
 
 
-def _ask(distribution: Any, *methods: str, at: tuple[float, ...] = ()) -> Any:
+def _ask(distribution: Any, *methods: str, at: tuple[Any, ...] = ()) -> Any:
     """SciPy has two families of distributions, which name their methods differently."""
     for method in methods:
         if hasattr(distribution, method):

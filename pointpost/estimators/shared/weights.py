@@ -27,11 +27,15 @@ class Proposal:
     shares: Array
     heavy: float = HEAVY[0]
 
-    def draw(self, count: int, rng: np.random.Generator) -> Array:
+    def draw(self, count: int, rng: np.random.Generator, mirrored: bool = False) -> Array:
+        """`mirrored` draws come in pairs, to either side of a part's centre."""
+        count = count // 2 if mirrored else count
         z = rng.standard_normal((count, len(self.parts[0].centre)))
         in_tail = rng.random(count) < self.heavy
         z[in_tail] /= np.sqrt(rng.chisquare(NU, (in_tail.sum(), 1)) / NU)
         chosen = rng.choice(len(self.parts), count, p=self.shares)
+        if mirrored:
+            z, chosen = np.stack([z, -z], axis=1).reshape(2 * count, -1), chosen.repeat(2)
         for k, part in enumerate(self.parts):
             z[chosen == k] = part.at(z[chosen == k])
         return z
@@ -53,6 +57,7 @@ class Weighted:
     """Unconstrained draws (count, size), and their Pareto-smoothed weights, which sum to 1."""
 
     x: Array
+    log_q: Array  # the proposal's density at each
     weights: Array
     k_hat: float
 
@@ -80,7 +85,12 @@ def log_weights(log_p: Array, log_q: Array, angles: Array) -> Array:
 
 
 def weighted_draws(
-    target: Target, modes: Modes, count: int, rng: np.random.Generator, joint: bool = False
+    target: Target,
+    modes: Modes,
+    count: int,
+    rng: np.random.Generator,
+    joint: bool = False,
+    mirrored: bool = False,
 ) -> Weighted:
     """While the weights are uneven, the proposal is moved to the weighted draws' own moments.
 
@@ -88,18 +98,20 @@ def weighted_draws(
     """
     proposal, rounds = proposal_at(modes), []
     for _ in range(1 + REFITS):
-        x = proposal.draw(count, rng)
+        x = proposal.draw(count, rng, mirrored)
         parts = proposal.log_parts(x)
         log_p, kept = target.weighed(x, rng) if joint else (target.density.many(x)[0], x)
         angles = (x - modes.main.centre)[:, target.space.circular]
-        raw = log_weights(log_p, logsumexp(parts, axis=0), angles)
+        log_q = logsumexp(parts, axis=0)
+        raw = log_weights(log_p, log_q, angles)
         usable = np.isfinite(raw)
         if usable.any():  # a draw of no weight may have no effects either
             kept = np.where(usable[:, None], kept, kept[usable.argmax()])
-        rounds.append(latest := Weighted(kept, *pareto_smooth(raw)))
+        latest = Weighted(kept, np.where(usable, log_q, np.inf), *pareto_smooth(raw))
+        rounds.append(latest)
         if (latest.k_hat <= K_HAT and latest.ess > EFFICIENT * count) or not np.isfinite(raw).any():
             break
-        belonging = parts - logsumexp(parts, axis=0)
+        belonging = parts - log_q
         refitted = [
             _refitted(p, x, raw + b) for p, b in zip(proposal.parts, belonging, strict=True)
         ]

@@ -1,0 +1,54 @@
+"""What plugging in the MAP loses on unseen rows, beside averaging over the posterior.
+
+The loss is the mean of log(predictive / plug-in) over rows drawn from the posterior predictive, at
+the data's own predictors: their Kullback–Leibler divergence.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pointpost.common.arrays import Array
+from pointpost.core.pointwise import Pointwise
+from pointpost.studies.finding.noise import BATCHES
+
+AVERAGED = 200  # draws, whose mean density stands for the posterior predictive
+
+
+@dataclass(frozen=True, eq=False)
+class PlugIn:
+    """`draws` (count, layout.size) are in their order, so that batches are independent."""
+
+    rows: Pointwise
+    mode: Array
+    draws: Array
+
+    def loss(self, sets: int, rng: np.random.Generator) -> tuple[float, float]:
+        """With its error, from so many data sets of unseen rows.
+
+        The sets take the batches of draws in turn, so that the error holds the draws' noise too.
+        """
+        batches = np.array_split(self.draws, BATCHES)
+        losses = np.array([self._loss(batches[i % BATCHES], rng) for i in range(sets)])
+        if np.isinf(losses).any():
+            return np.inf, 0.0
+        means = losses.reshape(-1, min(sets, BATCHES)).mean(axis=0)
+        return max(float(means.mean()), 0.0), float(means.std(ddof=1) / np.sqrt(len(means)))
+
+    def _loss(self, batch: Array, rng: np.random.Generator) -> float:
+        """With r = plug-in / predictive, E[r] = 1. So r − 1 − log r has the mean of −log r, and far
+        less noise. Noise in the predictive adds half its relative variance, which is taken off.
+        """
+        problem, draws = (
+            self.rows.problem,
+            rng.choice(batch, min(AVERAGED, len(batch)), replace=False),
+        )
+        unseen = self.rows.replicate(problem.layout.split(draws[0]), rng)
+        x = problem.unconstrained(np.concatenate([self.mode[None], draws]))
+        scores = self.rows.log_likelihood(x, unseen)
+        top = scores[1:].max(axis=0)
+        densities = np.exp(scores[1:] - top)
+        predictive = densities.mean(axis=0)
+        log_ratio = scores[0] - top - np.log(predictive)
+        noise = densities.var(axis=0) / (len(draws) * predictive**2)
+        return float(np.mean(np.expm1(log_ratio) - log_ratio - noise / 2))
