@@ -9,12 +9,12 @@ from pytensor.graph.traversal import ancestors
 from pointpost.common import limits
 from pointpost.common.errors import InputError, unknown
 from pointpost.common.words import joined
+from pointpost.core.layout import IMPUTED
 
 if TYPE_CHECKING:
     from pointpost.core.problem import Problem
 
 KINKED = (pm.Laplace, pm.AsymmetricLaplace)
-IMPUTED = "_unobserved"  # PyMC's ending for the gaps of an observed variable
 
 
 def named(model: pm.Model, asked: Sequence[str] | None) -> list[str] | None:

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import pymc as pm
 from pymc.distributions.transforms import CholeskyCovPacked, CholeskyCovTransform
+from pytensor.tensor import TensorVariable, get_underlying_scalar_constant_value
+from pytensor.tensor.exceptions import NotScalarConstantError
 
 from pointpost.common.errors import InputError
 from pointpost.core.layout import Layout, Variable
@@ -47,9 +49,11 @@ def layout_of(
                     describe(lesson, model, name, shape),
                     latent=bool(latent),
                     derived=name in derived,
+                    standardised=bool(latent) and _is_standard_normal(model[name]),
                 )
             )
     variables = [replace(v, auxiliary=_is_auxiliary(v, variables, model)) for v in variables]
+    variables = _uncentred_in_place(variables)
     place = {name: i for i, name in enumerate(lesson.order)}
     layout = Layout(tuple(sorted(variables, key=lambda v: place.get(v.name, len(place)))))
 
@@ -95,6 +99,22 @@ def describe(lesson: Lesson, model: pm.Model, name: str, shape: tuple[int, ...])
         identified=name not in lesson.unidentified,
         circular=getattr(transform, "name", "") == "circular",
     )
+
+
+def _uncentred_in_place(variables: list[Variable]) -> list[Variable]:
+    """A formula's intercept goes beside the centred one that it is computed from."""
+    place = {v.name: i for i, v in enumerate(variables)}
+    return sorted(variables, key=lambda v: place.get(v.name + CENTRED, place[v.name]))
+
+
+def _is_standard_normal(rv: TensorVariable) -> bool:
+    if rv.owner is None or not isinstance(rv.owner.op, pm.Normal):
+        return False
+    try:
+        mu, sigma = map(get_underlying_scalar_constant_value, rv.owner.op.dist_params(rv.owner))
+    except NotScalarConstantError:
+        return False
+    return bool(mu == 0 and sigma == 1)
 
 
 def _is_packed(model: pm.Model, name: str) -> bool:

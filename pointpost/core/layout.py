@@ -12,6 +12,8 @@ import numpy as np
 from pointpost.common.arrays import Array, Parameters, within_half_a_turn
 from pointpost.common.errors import unknown
 
+IMPUTED = "_unobserved"  # PyMC's ending for the gaps of an observed variable
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -27,6 +29,11 @@ class Variable:
     circular: bool = False  # an angle, in radians
     latent: bool = False  # integrated out by the marginal estimators, or computed from one that is
     auxiliary: bool = False  # a packed or standardised form of others that are easier to read
+    standardised: bool = False  # latent, with a standard normal prior: a non-centred form's effects
+
+    @property
+    def imputed(self) -> bool:
+        return self.name.endswith(IMPUTED)
 
     @cached_property
     def shape(self) -> tuple[int, ...]:

@@ -52,7 +52,7 @@ def summary_html(record: Record) -> str:
     """The finding and two tables, with no figure, for display in a notebook."""
     brief, notes = _summary(record), words.bullets(map(markup.plain, record.run.schema.notes))
     above = markup.block(f"#### {markup.plain(record.run.title)}\n\n{brief.finding}")
-    below = markup.block(f"{brief.caption}\n\n{brief.warnings}\n{notes}")
+    below = markup.block(f"{brief.caption}\n\n{brief.latent}\n\n{brief.warnings}\n{notes}")
     if not isinstance(record, Ranks) and len(measures := words.measured(record.finding)):
         above += tabular.table(measures, flagged=measures["matters"])
     parts = above + tabular.table(brief.table, flagged=brief.flagged) + below
@@ -71,7 +71,7 @@ def summary_text(record: Record) -> str:
     else:
         parts += [terminal.table(brief.table), terminal.paragraphs(brief.caption)]
     notes = words.bullets(map(markup.plain, run.schema.notes))
-    parts += [terminal.paragraphs(brief.warnings), terminal.paragraphs(notes)]
+    parts += map(terminal.paragraphs, [brief.latent, brief.warnings, notes])
     return "\n\n".join(filter(None, parts))
 
 

@@ -5,25 +5,30 @@ import pandas as pd
 from pointpost.common.digits import counted, number
 from pointpost.core.records import Ranks
 from pointpost.reports import words
+from pointpost.reports.effects import kinds
 from pointpost.reports.growth import failures
 from pointpost.reports.markup import plain
-from pointpost.reports.names import cast
+from pointpost.reports.names import cast, readable
 from pointpost.reports.page import Page
 
-TABLED = 8  # parameters of each estimator
+TABLED, FOLDED = 8, 20  # parameters of each estimator, and effects
 
 
 def page(record: Ranks, exhibits: words.Exhibits) -> Page:
     """Finding, one figure an estimator, the summary, and last the model."""
     run = record.run
-    finding, table, flagged, caption, _ = summary(record)
-    question = f"Do the posteriors mean what they say, with {counted(run.n, 'row')} of data?"
+    finding, table, flagged, caption, *_ = summary(record)
+    question = (
+        f"Do the posteriors mean what they say, with {counted(run.n, words.unit(run))} of data?"
+    )
     made = words.opening(run, question, finding)
     made.text(
         "Draw parameters from the prior, simulate data from them, and fit. If the posterior is "
         "right, the true value is like one more of its draws, so its rank among them is uniform. "
         f"This was done {counted(record.table['replicate'].nunique(), 'time')}."
     )
+    if latent := words.latent(run, ()):
+        made.text(f"{latent} The population's parameters come first.")
     if exhibits:
         made.section("Ranks of the truth")
         words.show(made, exhibits, *exhibits)
@@ -33,6 +38,13 @@ def page(record: Ranks, exhibits: words.Exhibits) -> Page:
             "narrow; a dip and then a hump, too wide."
         )
     made.section("Summary").table(table, caption, flagged=flagged)
+    effects = record.summary[record.summary["parameter"].isin(_effects(record))]
+    if len(effects):
+        lowest = _lowest(effects, FOLDED)
+        title = "The same for the groups' effects"
+        if len(lowest) < len(effects):
+            title += f": each estimator's {FOLDED} lowest"
+        made.table(_table(record, lowest), title, flagged=~lowest["passed"], folded=True)
     failures(made, record)
     words.model(made, run, with_map=False)
     words.provenance(made, run)
@@ -41,32 +53,22 @@ def page(record: Ranks, exhibits: words.Exhibits) -> Page:
 
 def summary(record: Ranks) -> words.Summary:
     """Who passes, and the tests with the lowest p-values."""
-    roles = cast(record.methods)
-    rows = record.summary.loc[record.summary.index.isin(worst(record, TABLED).index)]
-    tested = rows["p_value"].notna()
-    table = pd.DataFrame(
-        {
-            "estimator": [roles[name].label for name in rows["estimator"]],
-            "parameter": rows["parameter"],
-            "p-value": [p_value(p) for p in rows["p_value"]],
-            "passed": rows["passed"].astype(object).where(tested, None),
-            "fits with draws": rows["fits"],
-            "not ok": rows["flagged"],
-        }
-    )
+    rows = worst(record, TABLED)
     count = record.summary["parameter"].nunique()
     caption = (
         "**Tests that the ranks are uniform.** A parameter passes with a p-value above 0.01"
         + (f" / {count:,}, since {count:,} are tested." if count > 1 else ".")
     )
-    if len(rows) < len(record.summary):
+    if len(rows) < len(_leading(record)):
         caption += f" Shown: each estimator's {TABLED} lowest."
-    return words.Summary(_finding(record), table, (~rows["passed"].astype(bool)).tolist(), caption)
+    flagged = (~rows["passed"].astype(bool)).tolist()
+    caption += words.sizes(record.run)
+    return words.Summary(_finding(record), _table(record, rows), flagged, caption)
 
 
 def worst(record: Ranks, most: int) -> pd.DataFrame:
-    """The summary's rows with each estimator's lowest p-values, in their own order."""
-    return record.summary.sort_values("p_value").groupby("estimator").head(most).sort_index()
+    """The leading rows with each estimator's lowest p-values, in their own order."""
+    return _lowest(_leading(record), most)
 
 
 def p_value(p: float) -> str:
@@ -74,10 +76,42 @@ def p_value(p: float) -> str:
     return "< 0.0001" if p < 1e-4 else number(p, 2)
 
 
+def _lowest(rows: pd.DataFrame, most: int) -> pd.DataFrame:
+    return rows.sort_values("p_value").groupby("estimator").head(most).sort_index()
+
+
+def _leading(record: Ranks) -> pd.DataFrame:
+    """The summary's rows for the population. Where those all pass, any other that fails."""
+    rows, layout = record.summary, record.run.layout
+    leads = rows["parameter"].isin([layout.labels[i] for i in readable(layout)])
+    fails = rows["p_value"].notna() & ~rows["passed"].astype(bool)
+    is_explained = rows["estimator"].isin(rows.loc[leads & fails, "estimator"])
+    return rows[leads | (fails & ~is_explained)]
+
+
+def _effects(record: Ranks) -> list[str]:
+    layout = record.run.layout
+    return [layout.labels[i] for kind in kinds(layout) for i in kind.positions]
+
+
+def _table(record: Ranks, rows: pd.DataFrame) -> pd.DataFrame:
+    roles = cast(record.methods)
+    return pd.DataFrame(
+        {
+            "estimator": [roles[name].label for name in rows["estimator"]],
+            "parameter": rows["parameter"],
+            "p-value": [p_value(p) for p in rows["p_value"]],
+            "passed": rows["passed"].astype(object).where(rows["p_value"].notna(), None),
+            "fits with draws": rows["fits"],
+            "not ok": rows["flagged"],
+        }
+    )
+
+
 def _finding(record: Ranks) -> str:
-    passing, others = [], []
+    passing, others, leads = [], [], _leading(record)
     for name, role in cast(record.methods).items():
-        rows = record.summary[record.summary["estimator"] == name].dropna(subset="p_value")
+        rows = leads[leads["estimator"] == name].dropna(subset="p_value")
         if rows.empty:
             others.append(f"**{plain(role.label)} could not be tested**: too few fits had draws.")
         elif rows["passed"].all():

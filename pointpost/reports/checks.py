@@ -18,7 +18,8 @@ CURVES = 20  # replicated data sets drawn
 BARS = 30  # more values than this read better as a density
 FEW_ROWS = 10
 MARKED_STEPS = 30
-POLISHED = ("mle", "map")  # their history starts wherever `find_MAP` ended, often at the top
+# Their history starts wherever `find_MAP` ended, often at the top.
+POLISHED = ("mle", "map", "marginal-map")
 
 
 def predictive(record: Comparison) -> Exhibit | None:

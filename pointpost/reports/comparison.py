@@ -8,11 +8,15 @@ import pandas as pd
 from pointpost.common.digits import BLANK, counted, number, plus_minus, to_place, within
 from pointpost.core.records import Comparison
 from pointpost.reports import terminal, words
+from pointpost.reports.effects import Effects
 from pointpost.reports.markup import plain
-from pointpost.reports.names import Role, cast, few, of_all
+from pointpost.reports.names import Role, cast, few, of_all, readable
 from pointpost.reports.page import Page
 
-TABLED, ABREAST = 12, 6  # parameters in the tables of estimates, and in each of them
+TABLES, ABREAST = 2, 6  # tables of estimates, and parameters in each of them
+TABLED = TABLES * ABREAST
+COLLAPSED = 1e-5  # an error below this share of the credible interval is that of a spread at 0
+ROUNDING = 1e-14  # an error below this share of its estimate is that of a constant
 PAGE_WIDTH, PADDING = 140, 4  # in characters of a table
 QUANTILE_ERROR = 2.7  # a 2.5% quantile's Monte Carlo error, over the mean's, for a Gaussian
 DIAGNOSTICS = {
@@ -29,6 +33,8 @@ def page(record: Comparison, exhibits: words.Exhibits) -> Page:
     run = record.run
     question = f"Is the MAP enough for {counted(run.n, 'row')} of {plain(run.schema.source)}?"
     made = words.opening(run, question, words.verdict(record.finding))
+    if latent := _latent(record):
+        made.text(latent)
     words.show(made, exhibits, "posterior")
     words.measures(made, record.finding)
     if flags := _flags(record):
@@ -38,10 +44,17 @@ def page(record: Comparison, exhibits: words.Exhibits) -> Page:
         made.section("The fit")
         words.show(made, exhibits, "fit", "uncertainty", "coefficients")
 
-    made.section("Estimates")
+    effects = Effects.of(record)
+    made.section("Estimates" if effects is None else "The population")
     words.show(made, exhibits, "intervals")
     _numbers(made, record)
+    words.show(made, exhibits, "profiles")
     _verdicts(made, record)
+
+    if effects is not None:
+        made.section("The groups")
+        words.show(made, exhibits, "shrinkage")
+        made.table(*effects.table(), folded=True)
 
     words.model(made, run)
     words.show(made, exhibits, "prior")
@@ -73,7 +86,8 @@ def summary(record: Comparison) -> words.Summary:
     shown = few(record.run.layout, record.finding, ABREAST)
     table, flagged = estimates(record, shown)
     caption, warnings = about_estimates(record, shown), words.bullets(_flags(record))
-    return words.Summary(words.verdict(record.finding), table, flagged, caption, warnings)
+    finding = words.verdict(record.finding)
+    return words.Summary(finding, table, flagged, caption, warnings, _latent(record))
 
 
 def printed(record: Comparison) -> list[str]:
@@ -103,23 +117,33 @@ def estimates(record: Comparison, shown: list[int]) -> tuple[pd.DataFrame, list[
 
 def about_estimates(record: Comparison, shown: list[int]) -> str:
     """The caption of `estimates`."""
+    modes = "A mode has a Wald interval"
+    if any(fit.profiles for fit in record.fits.values()):
+        modes += ", and the profile a likelihood-ratio one"
     return (
-        "**The numbers**, with 95% intervals beneath. A mode has a Wald interval. A posterior has "
-        "its mean and central credible interval; if it was sampled, its digits stop at the Monte "
-        "Carlo error." + of_all(len(shown), record.run.layout)
+        f"**The numbers**, with 95% intervals beneath. {modes}. A posterior has its mean and "
+        "central credible interval; if it was sampled, its digits stop at the Monte Carlo error."
+        + of_all(len(shown), record.run.layout)
     )
 
 
+def _latent(record: Comparison) -> str:
+    roles = cast(record.fits).values()
+    return words.latent(record.run, (r.estimator for r in roles if r.status != "not-applicable"))
+
+
 def _numbers(made: Page, record: Comparison) -> None:
-    """The estimates, in as many tables as it takes for each to fit the page."""
-    if not (shown := few(record.run.layout, record.finding, TABLED)):
+    """The estimates, in one or two tables that each fit the page."""
+    layout = record.run.layout
+    if not (shown := few(layout, record.finding, TABLED)):
         return
-    table, flagged = estimates(record, shown)
     widths = [
-        PADDING + max(len(line) for cell in column for line in cell.splitlines() or [""])
-        for _, column in table.items()
+        PADDING + max(len(line) for cell in [title, *column] for line in str(cell).split("\n"))
+        for title, column in estimates(record, shown)[0].items()
     ]
-    abreast = np.clip((PAGE_WIDTH - sum(widths[:2])) // max(widths[2:]), 1, ABREAST)
+    abreast = int(np.clip((PAGE_WIDTH - sum(widths[:2])) // max(widths[2:]), 1, ABREAST))
+    shown = few(layout, record.finding, TABLES * abreast)
+    table, flagged = estimates(record, shown)
     groups = np.array_split(np.arange(len(shown)) + 2, math.ceil(len(shown) / abreast))
     for k, group in enumerate(groups):
         caption = "" if k else about_estimates(record, shown)
@@ -129,8 +153,9 @@ def _numbers(made: Page, record: Comparison) -> None:
 def _estimate(record: Comparison, role: Role, i: int) -> str:
     fit = record.fits[role.name]
     estimate, sd, lower, upper = fit.values[:, i]
-    if not sd > 0:  # four digits, or as many more as it takes to compare it with the others
-        sds = [other.sd[i] for other in record.fits.values() if other.sd[i] > 0]
+    least = _least_error(record, i)
+    if not sd > least:  # four digits, or as many more as it takes to compare it with the others
+        sds = [other.sd[i] for other in record.fits.values() if other.sd[i] > least]
         fine = min(sds, default=math.inf) / 100
         return within(estimate, fine) if fine < abs(estimate) / 1e4 else number(estimate)
     error, end_error = sd / 100, sd / 10  # finer digits of an exact answer would mean nothing
@@ -141,6 +166,15 @@ def _estimate(record: Comparison, role: Role, i: int) -> str:
     if math.isnan(lower) or math.isnan(upper):
         return within(estimate, error)
     return f"{within(estimate, error)}\n{within(lower, end_error)} to {within(upper, end_error)}"
+
+
+def _least_error(record: Comparison, i: int) -> float:
+    """A standard error no larger than this says nothing of how many digits are worth showing."""
+    if record.posterior is None:
+        return 0.0
+    values = record.fits[record.posterior].values[:, i]
+    estimate, _, lower, upper = np.nan_to_num(values, posinf=0, neginf=0)
+    return float(max(COLLAPSED * (upper - lower), ROUNDING * abs(estimate)))
 
 
 def _flags(record: Comparison) -> list[str]:
@@ -182,7 +216,12 @@ def _doubt(record: Comparison) -> str:
 def _sensitivity(made: Page, record: Comparison) -> None:
     if record.sensitivity is None or record.sensitivity.empty:
         return
-    table = record.sensitivity.nlargest(ABREAST, "prior").sort_index()
+    layout = record.run.layout
+    leads = [layout.labels[i] for i in readable(layout)]
+    checked = record.sensitivity[record.sensitivity["parameter"].isin(leads)]
+    if checked.empty:
+        return
+    table = checked.nlargest(ABREAST, "prior").sort_index()
     table = table.assign(
         prior=[to_place(value, -2) for value in table["prior"]],
         likelihood=[to_place(value, -2) for value in table["likelihood"]],
@@ -191,8 +230,8 @@ def _sensitivity(made: Page, record: Comparison) -> None:
         "**Prior sensitivity**, by power scaling: how far the posterior moves when the prior or "
         "the likelihood is raised to a power near 1. Above 0.05 it is sensitive."
     )
-    if len(table) < len(record.sensitivity):
-        caption += f" Shown: the {len(table)} most sensitive of {len(record.sensitivity):,}."
+    if len(table) < len(checked):
+        caption += f" Shown: the {len(table)} most sensitive of {len(checked):,}."
     made.table(table.reset_index(drop=True), caption + _doubt(record))
 
 

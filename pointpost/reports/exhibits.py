@@ -7,7 +7,7 @@ from arviz_plots import plot_ecdf_pit
 
 from pointpost.core.fit import Z
 from pointpost.core.records import Comparison, Growth, Ranks
-from pointpost.reports import chains, checks, posteriors, scenes, style
+from pointpost.reports import chains, checks, posteriors, profiles, scenes, shrinkage, style
 from pointpost.reports.calibration import p_value, worst
 from pointpost.reports.densities import by_panel, collection
 from pointpost.reports.markup import plain
@@ -17,7 +17,7 @@ from pointpost.reports.trends import Trends
 
 OF_A_COMPARISON = (
     *(posteriors.posterior, scenes.fit, scenes.uncertainty, posteriors.coefficients),
-    *(posteriors.intervals, posteriors.prior),
+    *(posteriors.intervals, profiles.profiles, shrinkage.shrinkage, posteriors.prior),
     *(checks.predictive, checks.climb, chains.trace, chains.rank),
 )
 OF_A_STUDY = (

@@ -24,10 +24,12 @@ FIT = ["estimator", "n", "replicate"]  # the columns that tell one fit from anot
 def page(record: Growth, exhibits: words.Exhibits, frames: Iterable[tuple[str, "Figure"]]) -> Page:
     """Finding, estimates, errors, failures, and last the model."""
     run = record.run
-    question = f"From how many rows of {plain(run.schema.source)} is the MAP enough?"
+    question = f"From how many {words.unit(run)}s of {plain(run.schema.source)} is the MAP enough?"
     made = words.opening(run, question, words.verdict(record.finding))
+    if about := f"{words.sizes(run)} {_latent(record)}".strip():
+        made.text(about)
     words.show(made, exhibits, "measures")
-    words.measures(made, record.finding, f" at n = {run.n:,}")
+    words.measures(made, record.finding, f" at {_size(record, run.n)}")
     if answers := _answers(record):
         made.text(f"Size by size, the MAP is {answers}.")
 
@@ -39,14 +41,14 @@ def page(record: Growth, exhibits: words.Exhibits, frames: Iterable[tuple[str, "
             "**Drag the slider.** On the left the posterior closes in. On the right the axis "
             "follows it, to show where the modes lie within it. ⚠ marks a fit that is not `ok`."
         )
-        made.slider("Rows of data", slides, caption)
+        made.slider("Rows of data" if run.by is None else "Groups", slides, caption)
 
     if exhibits.keys() & {"error", "gaps", "coverage"}:
         made.section("Errors and gaps")
         words.show(made, exhibits, "error", "gaps", "coverage")
 
     made.section("Summary")
-    _, table, flagged, caption, _ = summary(record)
+    _, table, flagged, caption, *_ = summary(record)
     made.table(table, caption, flagged=flagged)
     if len(every := _rows(record, record.summary)) > len(table):
         title = "The same for every estimator and size"
@@ -60,13 +62,15 @@ def page(record: Growth, exhibits: words.Exhibits, frames: Iterable[tuple[str, "
 def summary(record: Growth) -> words.Summary:
     """The finding, and one MLE, one MAP and one posterior at the largest size."""
     largest = record.summary["n"].max()
-    caption = f"**At n = {largest:,}**"
+    caption = f"**At {_size(record, largest)}**"
     if record.run.truth is None:
         caption += ". Real data have no known truth, so there is no bias, error or coverage."
     else:
+        has_profile = any(method.estimator == "profile" for method in record.methods.values())
+        profile = "likelihood-ratio for the profile, " if has_profile else ""
         caption += (
-            ", ± the Monte Carlo error. Coverage is of 95% intervals: Wald for modes, central "
-            "credible for posteriors." + of_all(TABLED, record.run.layout)
+            f", ± the Monte Carlo error. Coverage is of 95% intervals: Wald for modes, {profile}"
+            "central credible for posteriors." + of_all(TABLED, record.run.layout)
         )
     rows = record.summary[record.summary["n"] == largest]
     table = _rows(record, rows[rows["estimator"].isin(_compared(record))])
@@ -77,7 +81,7 @@ def summary(record: Growth) -> words.Summary:
     ]
     flagged = (table["failed"] > 0).tolist()
     finding = words.verdict(record.finding)
-    return words.Summary(finding, table, flagged, caption, words.bullets(doubts))
+    return words.Summary(finding, table, flagged, caption, words.bullets(doubts), _latent(record))
 
 
 def failures(made: Page, record: Growth | Ranks) -> None:
@@ -92,6 +96,16 @@ def failures(made: Page, record: Growth | Ranks) -> None:
     else:
         caption += " Those that have draws are ranked like the rest."
     made.table(pd.DataFrame(rows), caption, flagged=[row["verdict"] not in SOUND for row in rows])
+
+
+def _size(record: Growth, n: int) -> str:
+    return f"n = {n:,}" if record.run.by is None else f"n = {counted(n, 'group')}"
+
+
+def _latent(record: Growth) -> str:
+    applied = record.table.loc[record.table["status"] != "not-applicable", "estimator"].unique()
+    roles = cast(record.methods)
+    return words.latent(record.run, (roles[name].estimator for name in applied))
 
 
 def _not_ok(record: Growth | Ranks) -> list[dict[str, str]]:
@@ -112,9 +126,10 @@ def _not_ok(record: Growth | Ranks) -> list[dict[str, str]]:
 
 
 def _compared(record: Growth) -> list[str]:
-    """Of many estimators, those that stand for the three answers, and any that the user named."""
+    """Of many estimators, the three answers', the profile, and any that the user named."""
     roles = cast(record.methods).values()
-    leads = leading(roles, record.posterior).values()
+    leads = [*leading(roles, record.posterior).values()]
+    leads += [role for role in roles if role.estimator == "profile"]
     many = len(roles) > FEW_ESTIMATORS
     return [r.name for r in roles if not many or r in leads or r.name != r.estimator]
 

@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from pointpost.common.arrays import Array
-from pointpost.core.fit import Fit
+from pointpost.core.fit import SOUND, Fit
 from pointpost.core.layout import Layout, Variable
 from pointpost.core.records import Finding, Method
 from pointpost.estimators import REGISTRY, Aim, Entry
@@ -43,6 +43,11 @@ class Role:
         return self.entry.draws
 
     @property
+    def can_lead(self) -> bool:
+        """A marginal MAP with a spread of 0 is still a better point than the joint mode."""
+        return self.status in SOUND if self.entry.marginal else self.status == "ok"
+
+    @property
     def flag(self) -> str:
         """What follows the label wherever a fit that is not `ok` is shown."""
         return "" if self.status == "ok" else f" ⚠ {self.status}"
@@ -65,7 +70,7 @@ def leading(roles: Iterable[Role], posterior: str | None = None) -> dict[str, Ro
     chosen: dict[str, Role] = {}
     for kind in AIMS:
         ranked = [
-            (role.name != posterior, role.status != "ok", role.entry.rank, i)
+            (role.name != posterior, not role.can_lead, role.entry.rank, i)
             for i, role in enumerate(candidates)
             if role.entry.aims_at == kind and (role.entry.exact or role.is_posterior)
         ]
@@ -79,21 +84,28 @@ def estimated(fits: Mapping[str, Fit]) -> list[Role]:
     return [role for name, role in cast(fits).items() if np.isfinite(fits[name].estimate).any()]
 
 
+def readable(layout: Layout) -> Array:
+    """Positions of the parameters that a page leads with: the population's, less any constant."""
+    constant = np.concatenate([_unit_diagonal(variable) for variable in layout.variables])
+    population = layout.population[~constant[layout.population]]
+    return np.asarray(population if len(population) else layout.judged)
+
+
 def few(layout: Layout, finding: Finding, most: int) -> list[int]:
-    """Positions of at most `most` judged parameters, in the layout's order.
+    """Positions of at most `most` readable parameters, in the layout's order.
 
     Those that the finding names come first, and then each variable gives one in turn.
     """
-    judged = layout.judged
+    leads = readable(layout)
     named = [m.parameter for m in finding.measures.values() if m.parameter in layout.labels]
-    fresh = judged[~np.concatenate([_implied(variable) for variable in layout.variables])[judged]]
+    fresh = leads[~np.concatenate([_implied(variable) for variable in layout.variables])[leads]]
     queues = [
         fresh[(fresh >= part.start) & (fresh < part.stop)][:most].tolist()
         for part in layout.slices.values()
     ]
     in_turn = (i for i in chain.from_iterable(zip_longest(*queues)) if i is not None)
     first = [layout.labels.index(str(name)) for name in named]
-    return sorted(list(dict.fromkeys([*first, *in_turn, *judged[:most].tolist()]))[:most])
+    return sorted(list(dict.fromkeys([*first, *in_turn, *leads[:most].tolist()]))[:most])
 
 
 def _implied(variable: Variable) -> Array:
@@ -104,9 +116,18 @@ def _implied(variable: Variable) -> Array:
     return mask.ravel()
 
 
+def _unit_diagonal(variable: Variable) -> Array:
+    """Flat mask of the ones in a correlation matrix, which `LKJCholeskyCov` names `…_corr`."""
+    mask = np.zeros(variable.shape, dtype=bool)
+    if variable.symmetric and variable.name.endswith("_corr"):
+        mask |= np.eye(variable.shape[-1], dtype=bool)
+    return mask.ravel()
+
+
 def of_all(shown: int, layout: Layout) -> str:
     """A sentence for a caption, where not every parameter is shown."""
-    total = len(layout.judged)
+    total = len(readable(layout))
     if shown >= total:
         return ""
-    return f" Shown: {shown} of {total:,} parameters; `estimates.csv` has them all."
+    noun = "population parameters" if layout.latent.any() else "parameters"
+    return f" Shown: {shown} of {total:,} {noun}; `estimates.csv` has them all."

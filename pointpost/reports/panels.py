@@ -184,6 +184,30 @@ def beyond(ax: Axes, value: float, level: float, colour: str) -> None:
     ax.text(0.01 if left else 0.99, level, text, place, color=colour, size=10, bbox=paper)
 
 
+def named_rows(ax: Axes, labels: list[str], labelled: bool = True) -> None:
+    """A vertical axis of ruled rows, the first on top."""
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    named = labels if labelled else []
+    ax.set_yticks(range(len(named)), named)
+    ax.tick_params(axis="y", length=0, labelcolor=style.INK)
+    ax.spines["left"].set_visible(False)
+    ax.hlines(
+        np.arange(len(labels) - 1) + 0.5, *ax.get_xlim(), color=style.RULE, linewidth=0.6, zorder=0
+    )
+
+
+def bars(ax: Axes, values: Array, rows: Array, look: Look) -> None:
+    """Estimates with their intervals, from columns of `Fit.values`."""
+    (low, high), (bottom, top) = ax.get_xlim(), ax.get_ylim()
+    estimate, _, lower, upper = values
+    ends = np.clip([lower, upper, np.full(len(rows), np.nan)], low, high).T.ravel()
+    ax.plot(ends, rows.repeat(3), color=look["color"], solid_capstyle="butt")
+    inside = (low <= estimate) & (estimate <= high)
+    ax.plot(estimate[inside], rows[inside], **look)
+    for k in np.flatnonzero(~inside & np.isfinite(estimate)):
+        beyond(ax, estimate[k], (rows[k] - bottom) / (top - bottom), look["color"])
+
+
 def no_heights(ax: Axes) -> None:
     """Drop the vertical axis of a density, whose numbers say little."""
     ax.yaxis.set_major_locator(NullLocator())

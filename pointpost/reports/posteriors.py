@@ -8,14 +8,16 @@ from pointpost.common.arrays import Array
 from pointpost.core.records import Comparison
 from pointpost.reports import style
 from pointpost.reports.densities import bulk, by_panel, collection, density, filled
-from pointpost.reports.names import Role, cast, estimated, few, leading, of_all
+from pointpost.reports.names import Role, cast, estimated, few, leading, of_all, readable
 from pointpost.reports.panels import (
     RING,
     Exhibit,
     Panels,
+    bars,
     beyond,
     line,
     mark,
+    named_rows,
     no_heights,
     points,
     truth,
@@ -57,7 +59,7 @@ def posterior(record: Comparison) -> Exhibit | None:
     caption = (
         "**The posterior, and the single points that stand in for it.** Curves are densities of "
         "draws; the bar beneath is the central 95% credible interval, and its dot the mean. "
-        "Upright lines are modes of the joint density, so they need not meet a marginal's peak."
+        "Upright lines are modes over all the parameters, so they need not meet one curve's peak."
     )
     if not all(variable.identified for variable in record.run.layout.variables):
         caption += " The weights are not identified, so these are predictions: see “The model”."
@@ -66,7 +68,7 @@ def posterior(record: Comparison) -> Exhibit | None:
 
 def prior(record: Comparison) -> Exhibit | None:
     """What the data changed."""
-    shown, titles = _chosen(record, 3 if len(record.run.layout.judged) > 4 else 4)
+    shown, titles = _chosen(record, 3 if len(readable(record.run.layout)) > 4 else 4)
     draws = record.fits[record.posterior].draws if record.posterior else None
     if draws is None or record.prior_draws is None or not shown:
         return None
@@ -91,7 +93,7 @@ def prior(record: Comparison) -> Exhibit | None:
 def intervals(record: Comparison) -> Exhibit | None:
     """Every estimator's estimate and interval, one above another."""
     roles = estimated(record.fits)
-    shown, titles = _chosen(record, 3 if len(record.run.layout.judged) > 4 else 4)
+    shown, titles = _chosen(record, 3 if len(readable(record.run.layout)) > 4 else 4)
     if not roles or not shown:
         return None
     panels = Panels(titles, height=0.25 * len(roles) + 0.3)
@@ -101,15 +103,17 @@ def intervals(record: Comparison) -> Exhibit | None:
         wanted = [record.fits[role.name].estimate[i] for role in roles]
         ax.set_xlim(window(core, [*wanted, _true_value(record, i)]))
         labelled = column % panels.columns == 0
-        _rows(ax, [line(role)["label"] for role in roles], labelled)
+        named_rows(ax, [line(role)["label"] for role in roles], labelled)
         for row, role in enumerate(roles):
             values = record.fits[role.name].values[:, [i]]
-            _bars(ax, values, np.array([row]), points(role) | {"label": None})
+            bars(ax, values, np.array([row]), points(role) | {"label": None})
         mark(ax, _true_value(record, i), truth())
     caption = (
         "**Estimates with 95% intervals**: Wald intervals for modes, central credible intervals "
         "for posteriors."
     )
+    if any(role.estimator == "profile" for role in roles):
+        caption += " The profile's are likelihood-ratio intervals."
     return panels.finish(caption + of_all(len(shown), record.run.layout))
 
 
@@ -129,11 +133,11 @@ def coefficients(record: Comparison) -> Exhibit | None:
     trusted = [v for kind, v in values.items() if roles[kind].status == "ok"] or values.values()
     core = np.ravel([v[[0, 2, 3]] for v in trusted])
     ax.set_xlim(window([0, *core], np.ravel([v[0] for v in values.values()])))
-    _rows(ax, [style.literal(layout.labels[i], 26) for i in shown])
+    named_rows(ax, [style.literal(layout.labels[i], 26) for i in shown])
     ax.axvline(0, color=style.SOFT, linewidth=0.8, zorder=1)
     offsets = dict(zip(roles, 0.25 * (np.arange(len(roles)) - (len(roles) - 1) / 2), strict=True))
     for kind, role in roles.items():
-        _bars(ax, values[kind], rows + offsets[kind], points(role))
+        bars(ax, values[kind], rows + offsets[kind], points(role))
     if record.run.truth is not None:
         tick: Look = truth() | {"linestyle": "solid"}
         ax.vlines(record.run.truth[shown] * units, rows - 0.45, rows + 0.45, **tick)
@@ -211,34 +215,18 @@ def _mark_modes(ax: Axes, record: Comparison, modes: list[Role], i: int) -> None
         level = next(levels) if outside else 0
         if role in lines:
             mark(ax, value, line(role, linewidth=1.8), level)
-        elif role.estimator != "find-map" or role.status != "ok" or "map" not in leading(modes):
+        elif not _repeats_another(role, modes):
             ax.plot([value], [0.95], transform=ax.get_xaxis_transform(), **points(role))
             if outside:
                 beyond(ax, value, level, line(role)["color"])
     mark(ax, _true_value(record, i), truth(), next(levels))
 
 
-def _rows(ax: Axes, labels: list[str], labelled: bool = True) -> None:
-    ax.set_ylim(len(labels) - 0.4, -0.6)
-    named = labels if labelled else []
-    ax.set_yticks(range(len(named)), named)
-    ax.tick_params(axis="y", length=0, labelcolor=style.INK)
-    ax.spines["left"].set_visible(False)
-    ax.hlines(
-        np.arange(len(labels) - 1) + 0.5, *ax.get_xlim(), color=style.RULE, linewidth=0.6, zorder=0
-    )
-
-
-def _bars(ax: Axes, values: Array, rows: Array, look: Look) -> None:
-    """Estimates with their intervals, from columns of `Fit.values`."""
-    (low, high), (bottom, top) = ax.get_xlim(), ax.get_ylim()
-    estimate, _, lower, upper = values
-    ends = np.clip([lower, upper, np.full(len(rows), np.nan)], low, high).T.ravel()
-    ax.plot(ends, rows.repeat(3), color=look["color"], solid_capstyle="butt")
-    inside = (low <= estimate) & (estimate <= high)
-    ax.plot(estimate[inside], rows[inside], **look)
-    for k in np.flatnonzero(~inside & np.isfinite(estimate)):
-        beyond(ax, estimate[k], (rows[k] - bottom) / (top - bottom), look["color"])
+def _repeats_another(role: Role, modes: list[Role]) -> bool:
+    """A profile's point is the MLE, and a sound `find_MAP`'s is the MAP."""
+    if role.estimator == "profile":
+        return any(other.estimator == "mle" for other in modes)
+    return role.estimator == "find-map" and role.status == "ok" and "map" in leading(modes)
 
 
 def _chosen(record: Comparison, most: int) -> tuple[list[int], list[str]]:

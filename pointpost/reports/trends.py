@@ -17,7 +17,7 @@ from pointpost.core.fit import LEVEL, SOUND
 from pointpost.core.records import Growth
 from pointpost.reports import style
 from pointpost.reports.densities import bulk, density, filled
-from pointpost.reports.names import Role, cast, few, leading, of_all
+from pointpost.reports.names import Role, cast, few, leading, of_all, readable
 from pointpost.reports.panels import (
     RING,
     Exhibit,
@@ -37,11 +37,10 @@ from pointpost.reports.words import MEASURES
 SIZES_DRAWN = 10  # as densities, and as frames of the slider
 ROUNDING = 1e-9  # a distance below this share of the estimate is no distance
 WHOLE = 0.1  # standard errors: a sample this near the full fit is all of the table
-SYMBOLS = {"s": "■", "D": "◆", "o": "●", "^": "▲", "v": "▼", "P": "✚"}  # markers, as text
-ROWS = "rows of data, n"
+SYMBOLS = dict(zip("sDdpo^vP", "■◆♦⬟●▲▼✚", strict=True))  # markers, as text
 GAPS = {
-    ("mle", "map"): ("MLE to MAP", "mle"),
-    ("map", "posterior"): ("MAP to posterior mean", "map"),
+    ("mle", "map"): ("MLE to {map}", "mle"),
+    ("map", "posterior"): ("{map} to posterior mean", "map"),
     ("mle", "posterior"): ("MLE to posterior mean", "posterior"),
 }
 
@@ -51,7 +50,7 @@ class Trends:
 
     def __init__(self, record: Growth) -> None:
         self.record, layout = record, record.run.layout
-        self.shown = few(layout, record.finding, 3 if len(layout.judged) > 4 else 4)
+        self.shown = few(layout, record.finding, 3 if len(readable(layout)) > 4 else 4)
         self.labels = [layout.labels[i] for i in self.shown]
         self.rest = of_all(len(self.shown), layout)
         self.table = record.table[record.table["parameter"].isin(self.labels)]
@@ -63,6 +62,7 @@ class Trends:
             [r for r in self.roles.values() if r.name in present], record.posterior
         )
         self.target = "truth" if record.run.truth is not None else "fit to all rows"
+        self.sizes_label = "rows of data, n" if record.run.by is None else "groups, n"
 
     def estimates(self) -> Exhibit | None:
         """One growing data set."""
@@ -74,7 +74,7 @@ class Trends:
             own = first[first["parameter"] == label]
             for k, role in enumerate(self.leads.values()):
                 rows = own[own["estimator"] == role.name].sort_values("n")
-                n = rows["n"].to_numpy() * self._nudge(k)
+                n = rows["n"].to_numpy() * self._nudge(k, len(self.leads))
                 ax.vlines(n, rows["lower"], rows["upper"], color=line(role)["color"], linewidth=1.3)
                 ax.plot(n, rows["estimate"], **joined(role))
                 if (poor := (rows["status"] != "ok") & rows["estimate"].notna()).any():
@@ -88,7 +88,7 @@ class Trends:
             "**One data set as it grows** (the first replicate). Bars are 95% intervals: Wald for "
             "modes, central credible for a posterior. A gap is a fit with no estimate."
         )
-        return panels.finish(caption + self.rest, ROWS, "estimate")
+        return panels.finish(caption + self.rest, self.sizes_label, "estimate")
 
     def narrowing(self) -> Exhibit | None:
         """The posterior at each size, one beneath another."""
@@ -161,10 +161,13 @@ class Trends:
     def gaps(self) -> Exhibit | None:
         """The distances between the three answers on the same data."""
         curves = {}
+        is_marginal = "map" in self.leads and self.leads["map"].entry.marginal
+        point = "marginal MAP" if is_marginal else "MAP"
         for label in self.labels:
             for pair in combinations(self.leads, 2):
                 first, second = (self._estimates(self.leads[kind], label) for kind in pair)
                 name, look = GAPS[pair]
+                name = name.format(map=point)
                 keywords = joined(self.leads[look], label=name)
                 curves[label, name] = _distances(first, second).groupby("n").mean(), keywords
         caption = (
@@ -191,7 +194,7 @@ class Trends:
             "**When does the difference stop mattering?** Means over replicates, ± their Monte "
             "Carlo error. The MAP is enough where all of them are in the grey."
         )
-        return panels.finish(caption, ROWS)
+        return panels.finish(caption, self.sizes_label)
 
     def coverage(self) -> Exhibit | None:
         """How often the intervals hold the truth."""
@@ -199,12 +202,14 @@ class Trends:
         summary = summary[summary["parameter"].isin(self.labels)]
         if summary.empty or not self.leads:
             return None
-        panels = self._against_n(self.labels)
+        panels, roles = self._against_n(self.labels), list(self.leads.values())
+        profiles = [r for r in self.roles.values() if r.estimator == "profile"]
+        roles[1:1] = [role for role in profiles if role not in roles]  # beside the MLE
         for ax, label in zip(panels.axes, self.labels, strict=True):
-            for k, role in enumerate(self.leads.values()):
+            for k, role in enumerate(roles):
                 own = summary[summary["estimator"] == role.name]
                 rows = own[own["parameter"] == label]
-                n = rows["n"] * self._nudge(k)
+                n = rows["n"] * self._nudge(k, len(roles))
                 share, error = rows["coverage"], rows["coverage_mcse"]
                 ax.vlines(n, share - error, share + error, color=line(role)["color"], linewidth=1.3)
                 ax.plot(n, share, **joined(role))
@@ -212,9 +217,11 @@ class Trends:
             ax.set_ylim(min(ax.get_ylim()[0], 0.78), 1.02)
         caption = (
             "**Coverage**: the share of 95% intervals that hold the truth, ± its Monte Carlo "
-            "error. A fit on the boundary counts as a miss."
+            "error. A fit on the boundary has no Wald interval, and counts as a miss."
         )
-        return panels.finish(caption + self._replicates() + self.rest, ROWS, "coverage")
+        if profiles:
+            caption += " The profile's likelihood-ratio interval is defined there too."
+        return panels.finish(caption + self._replicates() + self.rest, self.sizes_label, "coverage")
 
     def _power_laws(
         self, curves: dict[tuple[str, str], tuple[pd.Series, Look]], caption: str, y: str
@@ -233,7 +240,7 @@ class Trends:
                 ax.plot(values.index, values, **look)
                 _write_slope(ax, values, look, len(own) - 1 - k)
         return panels.finish(
-            f"{caption} Slopes are fitted to the points shown.{self.rest}", ROWS, y
+            f"{caption} Slopes are fitted to the points shown.{self.rest}", self.sizes_label, y
         )
 
     def _short_of_whole(self, distance: pd.Series, label: str) -> pd.Series:
@@ -267,10 +274,10 @@ class Trends:
             size_axis(ax, self.sizes)
         return panels
 
-    def _nudge(self, k: int) -> float:
+    def _nudge(self, k: int, count: int) -> float:
         """A factor on n that sets the k-th estimator's bars beside the others'."""
         span = 1.7 * self.sizes[-1] / self.sizes[0]
-        return float(span ** (0.016 * (k - (len(self.leads) - 1) / 2)))
+        return float(span ** (0.016 * (k - (count - 1) / 2)))
 
     def _estimates(self, role: Role, label: str) -> pd.Series:
         rows = self.sound[

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import pandas as pd
 
 from pointpost.common.digits import BLANK, counted, number, plus_minus
+from pointpost.common.words import joined
 from pointpost.core.records import Finding, Run
 from pointpost.reports.markup import plain
 from pointpost.reports.page import Page
@@ -38,6 +39,7 @@ class Summary(NamedTuple):
     flagged: list[bool]  # by row
     caption: str
     warnings: str = ""
+    latent: str = ""
 
 
 def opening(run: Run, question: str, finding: str) -> Page:
@@ -98,6 +100,36 @@ def measures(page: Page, finding: Finding, where: str = "") -> None:
     if finding.find_map_reaches is not None and "find_MAP" not in finding.sentence:
         reaches = "reaches" if finding.find_map_reaches else "**does not reach**"
         page.text(f"Stock `pm.find_MAP`, with its defaults, {reaches} a verified mode.")
+
+
+def unit(run: Run) -> str:
+    """What a study's sizes count."""
+    return "row" if run.by is None else "group"
+
+
+def sizes(run: Run) -> str:
+    """A sentence for a caption, where n does not count rows."""
+    return "" if run.by is None else f" Sizes count groups (by {plain(run.by)}), not rows."
+
+
+def latent(run: Run, estimators: Iterable[str]) -> str:
+    """Which variables are latent, and what the run's `estimators` do about them."""
+    names = [v.name for v in run.layout.free.variables if v.latent]
+    if not names:
+        return ""
+    ran = set(estimators)
+    parts = [f"**Latent: {plain(joined(names))}.**"]
+    them = "it" if len(names) == 1 else "them"
+    if ran & {"mle", "profile", "reference-mle"}:
+        parts.append(f"The MLE maximises the likelihood with {them} integrated out.")
+    if "marginal-map" in ran:
+        parts.append(
+            f"The marginal MAP is the posterior's mode with {them} integrated out, and is the "
+            "point that the finding judges."
+        )
+    if ran & {"map", "find-map"}:
+        parts.append(f"The plain MAP is the joint mode, which maximises over {them} as well.")
+    return " ".join(parts)
 
 
 def model(page: Page, run: Run, with_map: bool = True) -> None:

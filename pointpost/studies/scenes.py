@@ -22,6 +22,8 @@ def scene(problem: Problem, fits: Mapping[str, Fit], posterior: str | None) -> S
     lesson, schema = problem.lesson, problem.schema
     if not isinstance(problem.table, Rows) or lesson.predict is None:
         return None
+    if lesson.family == "groups":  # nothing lies between two groups: its picture is their shrinkage
+        return None
     rows, is_mixture = problem.table.take(Pointwise(problem).index), lesson.family == "mixture"
     # A mixture of coins or of waiting times is drawn along its response.
     of_response = is_mixture and schema.response is not None
