@@ -5,7 +5,7 @@ import pandas as pd
 from pointpost.common.digits import counted, number
 from pointpost.core.records import Ranks
 from pointpost.reports import words
-from pointpost.reports.effects import kinds
+from pointpost.reports.effects import effect_labels
 from pointpost.reports.growth import failures
 from pointpost.reports.markup import plain
 from pointpost.reports.names import cast, readable
@@ -38,7 +38,7 @@ def page(record: Ranks, exhibits: words.Exhibits) -> Page:
             "narrow; a dip and then a hump, too wide."
         )
     made.section("Summary").table(table, caption, flagged=flagged)
-    effects = record.summary[record.summary["parameter"].isin(_effects(record))]
+    effects = record.summary[record.summary["parameter"].isin(effect_labels(run.layout))]
     if len(effects):
         lowest = _lowest(effects, FOLDED)
         title = "The same for the groups' effects"
@@ -87,11 +87,6 @@ def _leading(record: Ranks) -> pd.DataFrame:
     fails = rows["p_value"].notna() & ~rows["passed"].astype(bool)
     is_explained = rows["estimator"].isin(rows.loc[leads & fails, "estimator"])
     return rows[leads | (fails & ~is_explained)]
-
-
-def _effects(record: Ranks) -> list[str]:
-    layout = record.run.layout
-    return [layout.labels[i] for kind in kinds(layout) for i in kind.positions]
 
 
 def _table(record: Ranks, rows: pd.DataFrame) -> pd.DataFrame:

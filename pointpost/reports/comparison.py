@@ -138,7 +138,7 @@ def _numbers(made: Page, record: Comparison) -> None:
     if not (shown := few(layout, record.finding, TABLED)):
         return
     widths = [
-        PADDING + max(len(line) for cell in [title, *column] for line in str(cell).split("\n"))
+        PADDING + max(map(len, [*str(title).split(), *"\n".join(column).splitlines()]))
         for title, column in estimates(record, shown)[0].items()
     ]
     abreast = int(np.clip((PAGE_WIDTH - sum(widths[:2])) // max(widths[2:]), 1, ABREAST))
@@ -153,7 +153,7 @@ def _numbers(made: Page, record: Comparison) -> None:
 def _estimate(record: Comparison, role: Role, i: int) -> str:
     fit = record.fits[role.name]
     estimate, sd, lower, upper = fit.values[:, i]
-    least = _least_error(record, i)
+    least = _least_error(record, i, estimate)
     if not sd > least:  # four digits, or as many more as it takes to compare it with the others
         sds = [other.sd[i] for other in record.fits.values() if other.sd[i] > least]
         fine = min(sds, default=math.inf) / 100
@@ -168,13 +168,13 @@ def _estimate(record: Comparison, role: Role, i: int) -> str:
     return f"{within(estimate, error)}\n{within(lower, end_error)} to {within(upper, end_error)}"
 
 
-def _least_error(record: Comparison, i: int) -> float:
+def _least_error(record: Comparison, i: int, estimate: float) -> float:
     """A standard error no larger than this says nothing of how many digits are worth showing."""
+    least = ROUNDING * abs(estimate)
     if record.posterior is None:
-        return 0.0
-    values = record.fits[record.posterior].values[:, i]
-    estimate, _, lower, upper = np.nan_to_num(values, posinf=0, neginf=0)
-    return float(max(COLLAPSED * (upper - lower), ROUNDING * abs(estimate)))
+        return least
+    lower, upper = record.fits[record.posterior].values[2:, i]
+    return float(max(least, COLLAPSED * (upper - lower))) if np.isfinite(upper - lower) else least
 
 
 def _flags(record: Comparison) -> list[str]:
@@ -203,6 +203,11 @@ def _verdicts(made: Page, record: Comparison) -> None:
         }
     )
     caption = "**Why each verdict was given.** The log-likelihood includes all constants."
+    if any(variable.latent for variable in record.run.layout.free.variables):
+        caption += (
+            " A joint mode's is given its latent values, and cannot be compared with one that "
+            "integrates them out."
+        )
     made.table(table, caption, flagged=table["verdict"] != "ok")
 
 

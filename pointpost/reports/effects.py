@@ -78,6 +78,8 @@ class Effects:
             [kind.positions[np.sort(self.spread_out(kind, TABLED))] for kind in self.kinds[:KINDS]]
         )
         errors = self.values(self.roles[-1], shown)[1] / 10  # finer digits say nothing of a group
+        if self.roles[-1].status == "boundary":  # a spread of 0 leaves only rounding errors
+            errors = np.full(len(shown), np.nan)
         layout = self.record.run.layout
         table = pd.DataFrame({"effect": [layout.labels[i] for i in shown]})
         columns = [(role.label + role.flag, self.values(role, shown)[0]) for role in self.roles]
@@ -108,6 +110,10 @@ def kinds(layout: Layout) -> list[Kind]:
         if v in latent or (v.derived and len(v.labels) in replaced)
         for kind in _kinds_in(v, layout.slices[v.name])
     ]
+
+
+def effect_labels(layout: Layout) -> list[str]:
+    return [layout.labels[i] for kind in kinds(layout) for i in kind.positions]
 
 
 def _kinds_in(variable: Variable, span: slice) -> list[Kind]:

@@ -9,6 +9,7 @@ from pointpost.common.digits import BLANK, counted, plus_minus, within
 from pointpost.core.fit import SOUND
 from pointpost.core.records import Growth, Ranks
 from pointpost.reports import words
+from pointpost.reports.effects import effect_labels
 from pointpost.reports.markup import plain
 from pointpost.reports.names import cast, few, leading, of_all
 from pointpost.reports.page import Page
@@ -16,7 +17,7 @@ from pointpost.reports.page import Page
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TABLED = 3  # parameters in the summary
+TABLED, FOLDED = 3, 10  # parameters in the summary, and effects beneath it
 FEW_ESTIMATORS = 4
 FIT = ["estimator", "n", "replicate"]  # the columns that tell one fit from another
 
@@ -53,6 +54,7 @@ def page(record: Growth, exhibits: words.Exhibits, frames: Iterable[tuple[str, "
     if len(every := _rows(record, record.summary)) > len(table):
         title = "The same for every estimator and size"
         made.table(every, title, flagged=every["failed"] > 0, folded=True)
+    _effects(made, record)
     failures(made, record)
     words.model(made, run)
     words.provenance(made, run)
@@ -98,6 +100,18 @@ def failures(made: Page, record: Growth | Ranks) -> None:
     made.table(pd.DataFrame(rows), caption, flagged=[row["verdict"] not in SOUND for row in rows])
 
 
+def _effects(made: Page, record: Growth) -> None:
+    """Folded. A study that draws new groups has none to follow from size to size."""
+    rows = record.summary[record.summary["n"] == record.run.n]
+    rows, reported = rows[rows["estimator"].isin(_compared(record))], set(rows["parameter"])
+    if labels := [label for label in effect_labels(record.run.layout) if label in reported]:
+        table = _rows(record, rows, labels[:FOLDED])
+        title = "The same for the groups' effects"
+        if len(labels) > FOLDED:
+            title += f": the first {FOLDED} of {len(labels):,}"
+        made.table(table, title, flagged=table["failed"] > 0, folded=True)
+
+
 def _size(record: Growth, n: int) -> str:
     return f"n = {n:,}" if record.run.by is None else f"n = {counted(n, 'group')}"
 
@@ -134,10 +148,11 @@ def _compared(record: Growth) -> list[str]:
     return [r.name for r in roles if not many or r in leads or r.name != r.estimator]
 
 
-def _rows(record: Growth, source: pd.DataFrame) -> pd.DataFrame:
+def _rows(record: Growth, source: pd.DataFrame, labels: list[str] | None = None) -> pd.DataFrame:
+    """For `labels`, or else for the few leading parameters."""
     layout, roles = record.run.layout, cast(record.methods)
     known = record.run.truth is not None
-    labels = [layout.labels[i] for i in few(layout, record.finding, TABLED)]
+    labels = labels or [layout.labels[i] for i in few(layout, record.finding, TABLED)]
     source = source[source["parameter"].isin(labels)]
     source = source.sort_values(
         "parameter", key=lambda names: names.map(labels.index), kind="stable"

@@ -98,9 +98,13 @@ def intervals(record: Comparison) -> Exhibit | None:
         return None
     panels = Panels(titles, height=0.25 * len(roles) + 0.3)
     trusted = [role for role in roles if role.status == "ok"] or roles
+    if any(role.entry.marginal for role in roles):  # the joint mode's bars would dwarf the rest
+        trusted = [r for r in trusted if r.entry.marginal or r.entry.aims_at != "map"] or trusted
+    at_edge = [role for role in roles if role.status == "boundary"]
     for column, (ax, i) in enumerate(zip(panels.axes, shown, strict=True)):
         core = np.ravel([record.fits[role.name].values[[0, 2, 3], i] for role in trusted])
         wanted = [record.fits[role.name].estimate[i] for role in roles]
+        wanted += [end for role in at_edge for end in record.fits[role.name].values[2:, i]]
         ax.set_xlim(window(core, [*wanted, _true_value(record, i)]))
         labelled = column % panels.columns == 0
         named_rows(ax, [line(role)["label"] for role in roles], labelled)

@@ -46,14 +46,15 @@ def profiles(record: Comparison) -> Exhibit | None:
         if record.run.truth is not None:
             mark(ax, float(record.run.truth[i]), truth())
     caption = (
-        "**Profile likelihoods.** Hold one parameter, maximise over the others, and plot twice the "
-        f"fall of the log-likelihood. The 95% interval is where that stays below {CUT_OFF:.2f}. "
-        "Wald's interval takes the curve to be a parabola: where the two part, as they do for a "
+        "**Profile likelihoods.** Hold one parameter, maximise over the others, and plot the "
+        "deviance: twice the fall of the log-likelihood. The 95% interval is where that stays "
+        f"below {CUT_OFF:.2f}. "
+        "Wald's interval takes the curve to be a parabola: where the two part, as they may for a "
         "spread, prefer the profile."
     )
     if not (fit.sd[shown] > 0).all():
         caption += " An estimate on an edge has no parabola, and still has a profile."
-    return panels.finish(caption + of_all(len(shown), layout), y="2 × fall")
+    return panels.finish(caption + of_all(len(shown), layout), y="deviance")
 
 
 def curve(traced: Array) -> Array:

@@ -52,8 +52,8 @@ def _panel(ax: Axes, effects: Effects, kind: Kind, groups: Array) -> None:
         look = points(effects.posterior) | {"markersize": 6}
         bars(ax, effects.values(effects.posterior, shown), rows + APART, look)
     if truth is not None and np.isfinite(truth[shown]).any():
-        look = style.marker("truth") | {"label": "truth", "markersize": 7, "zorder": 5}
-        ax.plot(truth[shown], rows + APART, **look)
+        star: Look = style.marker("truth") | {"label": "truth", "markersize": 7, "zorder": 5}
+        ax.plot(truth[shown], rows + APART, **star)
     ax.axvline(centre, color=style.INK, linewidth=1, zorder=1.5, label="population's centre")
 
 

@@ -162,7 +162,7 @@ class Trends:
         """The distances between the three answers on the same data."""
         curves = {}
         is_marginal = "map" in self.leads and self.leads["map"].entry.marginal
-        point = "marginal MAP" if is_marginal else "MAP"
+        point = "Marginal MAP" if is_marginal else "MAP"
         for label in self.labels:
             for pair in combinations(self.leads, 2):
                 first, second = (self._estimates(self.leads[kind], label) for kind in pair)

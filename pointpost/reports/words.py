@@ -109,7 +109,9 @@ def unit(run: Run) -> str:
 
 def sizes(run: Run) -> str:
     """A sentence for a caption, where n does not count rows."""
-    return "" if run.by is None else f" Sizes count groups (by {plain(run.by)}), not rows."
+    if run.by is None:
+        return ""
+    return f" Sizes count the groups in the column “{plain(run.by)}”, not rows."
 
 
 def latent(run: Run, estimators: Iterable[str]) -> str:
@@ -143,10 +145,11 @@ def model(page: Page, run: Run, with_map: bool = True) -> None:
         lines = [*run.priors[:PRIORS_LISTED], *([f"and {more:,} more"] if more > 0 else [])]
         page.code("\n".join(lines), "text")
     if run.coordinates and with_map:
-        page.text(
-            f"The MAP is the mode of the density over **{plain(run.coordinates)}**. In other "
-            "coordinates the mode would move; the posterior would not."
-        )
+        over = f"The MAP is the mode of the density over **{plain(run.coordinates)}**"
+        population = [variable.name for variable in run.layout.free.without_latent.variables]
+        if len(population) < len(run.layout.free.variables):
+            over += f", and the marginal MAP over **{plain(', '.join(population))}**"
+        page.text(f"{over}. In other coordinates the mode would move; the posterior would not.")
     if hidden := [v.name for v in run.layout.variables if not v.identified]:
         page.text(
             f"Many values of {plain(', '.join(hidden))} give the same predictions, so they are "
