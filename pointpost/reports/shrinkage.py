@@ -14,7 +14,8 @@ GROUPS, STACKED_GROUPS = 20, 12  # that a projector shows at once, in one row of
 ROW = 0.25  # inches
 APART = 0.17  # rows, from the middle of a group's row to each of its two lines
 NAME = 14  # characters of a group's name
-UNPOOLED: Look = {"color": style.SOFT, "marker": "o", "markerfacecolor": "white", "ls": "none"}
+# Large enough to show around a marginal estimate that has hardly moved.
+UNPOOLED: Look = {"color": style.SOFT, "marker": "o", "mfc": "white", "ms": 9, "ls": "none"}
 
 
 def shrinkage(record: Comparison) -> Exhibit | None:
