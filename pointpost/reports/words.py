@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import pandas as pd
 
 from pointpost.common.digits import BLANK, counted, number, plus_minus
+from pointpost.common.words import joined
 from pointpost.core.records import Finding, Run
 from pointpost.reports.markup import plain
 from pointpost.reports.page import Page
@@ -38,6 +39,7 @@ class Summary(NamedTuple):
     flagged: list[bool]  # by row
     caption: str
     warnings: str = ""
+    latent: str = ""
 
 
 def opening(run: Run, question: str, finding: str) -> Page:
@@ -100,6 +102,38 @@ def measures(page: Page, finding: Finding, where: str = "") -> None:
         page.text(f"Stock `pm.find_MAP`, with its defaults, {reaches} a verified mode.")
 
 
+def unit(run: Run) -> str:
+    """What a study's sizes count."""
+    return "row" if run.by is None else "group"
+
+
+def sizes(run: Run) -> str:
+    """A sentence for a caption, where n does not count rows."""
+    if run.by is None:
+        return ""
+    return f" Sizes count the groups in the column “{plain(run.by)}”, not rows."
+
+
+def latent(run: Run, estimators: Iterable[str]) -> str:
+    """Which variables are latent, and what the run's `estimators` do about them."""
+    names = [v.name for v in run.layout.free.variables if v.latent]
+    if not names:
+        return ""
+    ran = set(estimators)
+    parts = [f"**Latent: {plain(joined(names))}.**"]
+    them = "it" if len(names) == 1 else "them"
+    if ran & {"mle", "profile", "reference-mle"}:
+        parts.append(f"The MLE maximises the likelihood with {them} integrated out.")
+    if "marginal-map" in ran:
+        parts.append(
+            f"The marginal MAP is the posterior's mode with {them} integrated out, and is the "
+            "point that the finding judges."
+        )
+    if ran & {"map", "find-map"}:
+        parts.append(f"The plain MAP is the joint mode, which maximises over {them} as well.")
+    return " ".join(parts)
+
+
 def model(page: Page, run: Run, with_map: bool = True) -> None:
     """The model's source, its priors and its settings."""
     page.section("The model")
@@ -111,10 +145,11 @@ def model(page: Page, run: Run, with_map: bool = True) -> None:
         lines = [*run.priors[:PRIORS_LISTED], *([f"and {more:,} more"] if more > 0 else [])]
         page.code("\n".join(lines), "text")
     if run.coordinates and with_map:
-        page.text(
-            f"The MAP is the mode of the density over **{plain(run.coordinates)}**. In other "
-            "coordinates the mode would move; the posterior would not."
-        )
+        over = f"The MAP is the mode of the density over **{plain(run.coordinates)}**"
+        population = [variable.name for variable in run.layout.free.without_latent.variables]
+        if len(population) < len(run.layout.free.variables):
+            over += f", and the marginal MAP over **{plain(', '.join(population))}**"
+        page.text(f"{over}. In other coordinates the mode would move; the posterior would not.")
     if hidden := [v.name for v in run.layout.variables if not v.identified]:
         page.text(
             f"Many values of {plain(', '.join(hidden))} give the same predictions, so they are "
