@@ -117,7 +117,7 @@ class ComparePlan:
             if shown is not None:
                 extras = self._checks(fits[shown])
             scene = scenes.scene(problem, fits, shown)
-            extras["unpooled"] = self._unpooled()
+            extras["unpooled"] = self._unpooled(None if shown is None else fits[shown].estimate)
             agreement = checks.agreement(problem, fits)
             run = runs.record(problem, len(problem), self.identity, self._truth(shown))
         rows = problem.table if isinstance(problem.table, Rows) else None
@@ -135,13 +135,13 @@ class ComparePlan:
                 found["sensitivity"] = checks.sensitivity(problem, draws)
         return found
 
-    def _unpooled(self) -> Array | None:
+    def _unpooled(self, inside: Array | None) -> Array | None:
         """At the marginal MAP, or else at the MLE, if either was sought."""
         for target in map(
             self.fitting.target, ["marginal-map", "mle"] if self.problem.latent else []
         ):
             if isinstance(target, IntegratedTarget) and target.is_searched:
-                if (found := target.unpooled()) is not None:
+                if (found := target.unpooled(inside)) is not None:
                     return found
         return None
 

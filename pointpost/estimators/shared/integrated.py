@@ -203,10 +203,15 @@ class IntegratedTarget(Target):
             variance += ((np.subtract(*np.split(values, 2)) / (2 * AGREEING)) ** 2).sum(axis=0)
         return np.asarray(np.sqrt(variance))
 
-    def unpooled(self) -> Array | None:
-        """A vector in the layout, with the effects that each group's own rows would give."""
+    def unpooled(self, inside: Array | None = None) -> Array | None:
+        """A vector in the layout, with the effects that each group's own rows would give.
+
+        A spread of 0 holds the effects fast, so on the boundary θ is taken from `inside`.
+        """
         top = self.maxima.top
         at = self.density.solve(top.x) if top.status == "ok" else None
+        if top.status == "boundary" and inside is not None:
+            at = self.density.solve(self.coordinates(inside[None])[0])
         x = None if at is None else effects.unpooled(self.density, at)
         return None if x is None else np.asarray(self.problem.expand(x[None])[0])
 
