@@ -6,12 +6,14 @@ Wald's, it follows a lopsided likelihood, and has a meaning at an edge.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from pointpost.common.arrays import Array
 from pointpost.core.fit import SOUND, Fit, Verdict, Z
-from pointpost.engine.optimise.intervals import HigherPoint, Normal, Side, Tracer
+from pointpost.engine.optimise.intervals import HigherPoint, Side, Tracer
+from pointpost.engine.optimise.level_sets import Quantity
 from pointpost.engine.optimise.local import EXACTLY
 from pointpost.engine.optimise.objective import Maximum
 from pointpost.engine.optimise.search import Start
@@ -110,11 +112,11 @@ class Profiles:
         """The values at the interval's ends, and the curve: values, and twice the fall at each."""
         coordinates = self.coordinates_of(entry)
         if len(coordinates) > 1:
-            sides = self._sides(top, lambda x: self._normal(entry, x), linear=False)
+            sides = self._sides(top, partial(self._quantity, entry), linear=False)
         else:
             key, axis = (id(top), coordinates[0]), np.eye(1, len(top.x), coordinates[0])[0]
             if key not in self.traced:
-                self.traced[key] = self._sides(top, lambda _: axis, linear=True)
+                self.traced[key] = self._sides(top, lambda x: (axis @ x, axis), linear=True)
             sides = self.traced[key]
         points = [*sides[0].points[:0:-1], *sides[1].points]
         ends = [
@@ -125,6 +127,9 @@ class Profiles:
         falls = np.array([point.root**2 for point in points])
         return [*values[:2], *values[2:][falls < Z**2]], np.array([values[2:], falls])
 
+    def _quantity(self, entry: int, x: Array) -> tuple[float, Array]:
+        return float(self.values(x[None])[0, entry]), self._normal(entry, x)
+
     def _normal(self, entry: int, x: Array) -> Array:
         """At an edge the gradient may round to nothing. Nearer the start it points the same way."""
         start = self.target.space.start
@@ -134,9 +139,9 @@ class Profiles:
                 return np.asarray(normal)
         return np.asarray(self.reach[:, entry] * 1.0)
 
-    def _sides(self, top: Maximum, normal: Normal, linear: bool) -> list[Side]:
+    def _sides(self, top: Maximum, quantity: Quantity, linear: bool) -> list[Side]:
         from_the_best = replace(top, value=self.best.value)
-        tracer = Tracer(self.target.density, self.target.space, from_the_best, normal, linear, Z)
+        tracer = Tracer(self.target.density, self.target.space, from_the_best, quantity, linear, Z)
         return [tracer.side(-1), tracer.side(1)]
 
     def _far(self, top: Maximum, side: Side, coordinates: Array, sign: int) -> Array:

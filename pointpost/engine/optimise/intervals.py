@@ -5,7 +5,6 @@ in r (Bates and Watts 1988, chapter 6).
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,14 +12,13 @@ import numpy as np
 from pointpost.common.arrays import Array
 from pointpost.engine.compile.space import Space
 from pointpost.engine.optimise.curvature import first_factor, length
+from pointpost.engine.optimise.level_sets import OnLevel, Quantity
 from pointpost.engine.optimise.line_search import Position
 from pointpost.engine.optimise.local import local_maximum
 from pointpost.engine.optimise.newton import newton
 from pointpost.engine.optimise.noise import FAR_OUT, noisy_edge
 from pointpost.engine.optimise.objective import Maximum, Objective, across, given
 from pointpost.engine.optimise.profiles import LONGEST_LOG_STEP
-
-type Normal = Callable[[Array], Array]  # at x: the gradient of the quantity that is profiled
 
 STEPS_TO_THE_END = 3  # and one more is taken, for the curve
 MOST_STEPS = 80
@@ -31,7 +29,7 @@ BEGUN = 0.01  # in r
 SOLVED = 1e-4  # standard errors from the best of the rest, whose square is the error in height
 STALLED = 0.02  # accepted where an integral's error stops further progress
 NEWTON_STEPS, END_STEPS = 5, 12
-TURNS, TURNED = 6, 1e-6  # to follow a quantity whose gradient turns, until it gains so little
+GAIN = 1e-6  # the least that is more than rounding
 INSIDE = np.array([7.0, 4, 2, 1, 0])  # log units from the start, tried for a way off an edge
 AT_THE_END = 1e-4  # in r. A last Newton step leaves about its square.
 HIGHER = 0.005
@@ -63,9 +61,15 @@ class Tracer:
     """One quantity's profile, down to `cutoff` in r. It is `linear` if its normal never turns."""
 
     def __init__(
-        self, f: Objective, space: Space, top: Maximum, normal: Normal, linear: bool, cutoff: float
+        self,
+        f: Objective,
+        space: Space,
+        top: Maximum,
+        quantity: Quantity,
+        linear: bool,
+        cutoff: float,
     ) -> None:
-        self.f, self.space, self.top, self.normal = f, space, top, normal
+        self.f, self.space, self.top, self.quantity = f, space, top, quantity
         self.linear, self.cutoff = linear, cutoff
         self.is_smooth = top.cause in ("peak", "edge") and not space.l1_kinks
         self.rest = top.factor
@@ -101,6 +105,9 @@ class Tracer:
             growth = min(1 if has_met_wall else GROWTH, aim / gain if gain > 0 else GROWTH)
             step, last = growth * (point.x - last.x), point
         return Side(points, self._end(points))
+
+    def normal(self, x: Array) -> Array:
+        return self.quantity(x)[1]
 
     def _root(self, value: float) -> float:
         return math.sqrt(2 * max(self.top.value - value, 0))
@@ -145,18 +152,17 @@ class Tracer:
 
     def _solve(self, x: Array) -> Point | None:
         """The best of the rest, with the quantity held as it is at x."""
-        here = Position(self.f, x)
+        level = None if self.linear else OnLevel(self.f, self.quantity, x)
+        here, normal = Position(level or self.f, x), self.normal(x)
         if here.value == -np.inf:
             return None
-        for _ in range(1 if self.linear else TURNS):
-            normal, before = self.normal(here.x), here.value
-            if self.is_smooth:
-                here = self._off_the_edges(self._ascended(here, normal), normal)
-            else:
-                found = local_maximum(self.f, here.x, self.space, held=[normal / length(normal)])
-                here = here if found.cause == "collapse" else Position(self.f, found.x)
-            if here.value - before < TURNED:
-                break
+        if self.is_smooth:
+            here = self._off_the_edges(self._ascended(here, normal), normal)
+        else:
+            found = local_maximum(here.f, x, self.space, held=[normal / length(normal)])
+            here = here if found.cause == "collapse" else Position(here.f, found.x)
+        if level is not None and (above := level.above(here.x)) is not None:
+            here = Position(self.f, above[0])
         if here.value > self.top.value + HIGHER:
             raise HigherPoint(here.x)
         return Point(here.x, self._root(here.value), here.gradient)
@@ -176,20 +182,19 @@ class Tracer:
         if not is_far.any():
             return here
         inside = np.where(is_far, start + np.sign(here.x - start) * INSIDE[:, None], here.x)
-        values = np.nan_to_num(self.f.many(inside)[0], nan=-np.inf)
-        if values.max() > here.value + TURNED:
+        values = np.nan_to_num(here.f.many(inside)[0], nan=-np.inf)
+        if values.max() > here.value + GAIN:
             here = self._afresh(here, inside[values.argmax()], normal)
         elif self._root(here.value) > self.cutoff - AT_THE_END:  # there may be a second peak
             here = self._afresh(here, inside[-1], normal)
         return here
 
     def _afresh(self, here: Position, x: Array, normal: Array) -> Position:
-        if self.f(x)[0] == -np.inf:
+        f = here.f
+        if f(x)[0] == -np.inf:
             return here
-        end = newton(
-            self.f, x, first_factor(self.f, x, across([normal], len(x))), iterations=NEWTON_STEPS
-        )
-        if end.value <= here.value or noisy_edge(self.f, end.x, self.space) is not None:
+        end = newton(f, x, first_factor(f, x, across([normal], len(x))), iterations=NEWTON_STEPS)
+        if end.value <= here.value or noisy_edge(f, end.x, self.space) is not None:
             return here
         self.rest = end.factor
-        return Position(self.f, end.x)
+        return Position(f, end.x)
