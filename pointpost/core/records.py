@@ -190,6 +190,7 @@ class Growth:
     full_fit: dict[str, Array]
     posterior: str | None = None  # the estimator behind `draws`
     draws: dict[str, Array] = field(default_factory=dict)  # by str(n): (draws, size), replicate 0
+    exact_cdfs: dict[str, Array] = field(default_factory=dict)  # the same, as `Fit.exact_cdf`
     # `summary` over the replicates that the estimators share, and how many they are
     shared_summary: pd.DataFrame | None = None
     shared_replicates: int | None = None

@@ -249,6 +249,10 @@ class ConvergePlan:
                 draws = posterior.draws.reshape(-1, part.layout.size)
                 draws = draws[:: max(1, len(draws) // KEPT_DRAWS)]
                 more[f"draws {self.sizes[j]}"] = replicates.in_layout(draws, part.layout, layout)
+            for fit in fits.values() if replicate == 0 else ():
+                if fit.estimator == "reference-posterior" and fit.exact_cdf is not None:
+                    table = replicates.in_layout(fit.exact_cdf, part.layout, layout)
+                    more[f"cdf {self.sizes[j]}"] = table
             if replicate < self.posterior_count:
                 criteria = self.criteria.within(layout, part.layout)
                 found.append(
@@ -296,11 +300,7 @@ class ConvergePlan:
             *([] if self.groups else runs.study_notes(base, self.sizes[0])),
         )
         run = replace(run, by=self.by)
-        draws = {
-            name.removeprefix("draws "): value
-            for name, value in outcomes[0].items()
-            if name.startswith("draws ")
-        }
+        draws, exact_cdfs = (_by_size(outcomes[0], kind) for kind in ("draws ", "cdf "))
         posterior = self.shown_posterior if draws else None
         return Study(
             Growth(
@@ -313,6 +313,7 @@ class ConvergePlan:
                 full_fit,
                 posterior,
                 draws,
+                exact_cdfs,
                 measures.summary(table[table["replicate"] < self.shared_count]),
                 self.shared_count,
             )
@@ -335,6 +336,10 @@ class ConvergePlan:
         if problems.is_example(self.problem):
             return []
         return [IN_ORDER if ordered else RESAMPLED]
+
+
+def _by_size(outcome: Outcome, prefix: str) -> dict[str, Array]:
+    return {k.removeprefix(prefix): value for k, value in outcome.items() if k.startswith(prefix)}
 
 
 def _sizes(base: Problem, groups: Groups | None, sizes: Any) -> tuple[int, ...]:

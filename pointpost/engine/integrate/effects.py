@@ -12,7 +12,6 @@ CANDIDATES = (4, 64)  # the fewest and the most draws for each θ
 VARIANCE = 0.5  # of the log of an estimated integral, that is aimed at
 WIDER, WIDER_SHARE = 2.0, 0.25  # some candidates are so much wider, for a long tail's sake
 SLOPE_STEP = 0.5  # standard errors of θ
-UNPOOLED = 1e-4  # the weight left to the effects' prior, which keeps confounded ones in place
 
 
 def from_gaussians(
@@ -100,11 +99,11 @@ def frame(marginal: Marginal, theta: Array, factor: Array) -> Frame | None:
     return Frame(conditional.points(theta, here.u[None])[0], np.concatenate(dense).T, sparse)
 
 
-def unpooled(marginal: Marginal, at: Solution) -> Array | None:
-    """x with the effects that each group's own rows would give, at the same θ."""
+def unpooled(marginal: Marginal, at: Solution, weight: float) -> Array | None:
+    """x with the effects' mode at the same θ, once their prior has only that little `weight`."""
     conditional = marginal.conditional
     weights, of_effects = conditional.joint.weights, conditional.joint.latent_terms
-    weights[of_effects] *= UNPOOLED
+    weights[of_effects] *= weight
     try:
         mode = conditional.mode(at.thetas[0], at.u, at.gaussian.sd, None)
     finally:

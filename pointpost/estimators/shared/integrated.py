@@ -27,6 +27,9 @@ CHECKING = 3.0  # seconds for the check by importance sampling
 REVISIONS = 5  # of the rule, and then of the maximum
 SIGN_PATTERNS = 3
 AGREEING = 1e-3
+FAINT_PRIORS = (1e-3, 1e-5)  # weights that free the effects, but keep confounded ones in place
+STILL_MOVING = 0.2  # of the way so far: an effect that goes on by more has no bound in its rows
+ROUNDED = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,8 +215,17 @@ class IntegratedTarget(Target):
         at = self.density.solve(top.x) if top.status == "ok" else None
         if top.status == "boundary" and inside is not None:
             at = self.density.solve(self.coordinates(inside[None])[0])
-        x = None if at is None else effects.unpooled(self.density, at)
-        return None if x is None else np.asarray(self.problem.expand(x[None])[0])
+        if at is None:
+            return None
+        modes = [effects.unpooled(self.density, at, weight) for weight in (1, *FAINT_PRIORS)]
+        found = [x for x in modes if x is not None]
+        if len(found) < len(modes):
+            return None
+        pooled, free, freer = self.problem.expand(np.array(found))
+        is_unbounded = np.abs(freer - free) > STILL_MOVING * np.abs(
+            free - pooled
+        ) + ROUNDED * np.abs(free)
+        return np.where(is_unbounded, np.copysign(np.inf, freer - free), freer)
 
     # Draws.
 
