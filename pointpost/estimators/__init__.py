@@ -70,7 +70,7 @@ REGISTRY = {
         "mle",
         rank=2,
         label="MLE (profile)",
-        look=("#AA3377", (0, (3, 1, 1, 1)), "p"),
+        look=("#8C8C00", (0, (3, 1, 1, 1)), "p"),
         reference="reference-mle",
         by_default=False,  # but `compare` adds it where it is quick
     ),
@@ -116,7 +116,7 @@ REGISTRY = {
         "posterior",
         rank=2,
         label="Importance sampling",
-        look=("#882255", (0, (4, 1.2, 1, 1.2, 1, 1.2)), "P"),
+        look=("#6A1B9A", (0, (4, 1.2, 1, 1.2, 1, 1.2)), "P"),
         reference="reference-posterior",
         by_default=False,
     ),

@@ -6,7 +6,16 @@ Matplotlib and ArviZ are imported only when a figure is drawn.
 from typing import TYPE_CHECKING
 
 from pointpost.core.records import Comparison, Growth, Ranks
-from pointpost.reports import calibration, comparison, growth, markup, tabular, terminal, words
+from pointpost.reports import (
+    answers,
+    calibration,
+    comparison,
+    growth,
+    markup,
+    tabular,
+    terminal,
+    words,
+)
 from pointpost.reports.page import Page
 
 if TYPE_CHECKING:
@@ -24,6 +33,7 @@ NOTEBOOK_STYLE = """<style>
 .pointpost .number { text-align: right; white-space: nowrap; }
 .pointpost small { display: block; opacity: 0.7; }
 .pointpost tr.flagged td { background: #e69f0033; }
+.pointpost .warning { padding: 0 0.8em; border-left: 4px solid #d55e00; background: #e69f0033; }
 </style>"""
 
 
@@ -49,12 +59,23 @@ def page(record: Record) -> Page:
 
 
 def summary_html(record: Record) -> str:
-    """The finding and two tables, with no figure, for display in a notebook."""
+    """The finding and its tables, with no figure, for display in a notebook."""
     brief, notes = _summary(record), words.bullets(map(markup.plain, record.run.schema.notes))
     above = markup.block(f"#### {markup.plain(record.run.title)}\n\n{brief.finding}")
     below = markup.block(f"{brief.caption}\n\n{brief.latent}\n\n{brief.warnings}\n{notes}")
-    if not isinstance(record, Ranks) and len(measures := words.measured(record.finding)):
-        above += tabular.table(measures, flagged=measures["matters"])
+    if not isinstance(record, Ranks):
+        finding = record.finding
+        for warning in answers.warnings(finding):
+            above += f'<div class="warning">{markup.block(warning)}</div>'
+        above += markup.block(answers.listed(finding))
+        if len(parameters := answers.parameters(finding)):
+            above += tabular.table(parameters, flagged=answers.failing(parameters))
+        if len(tallies := answers.tallies(finding)):
+            above += markup.block(answers.TALLIES) + tabular.table(tallies)
+        if len(measures := answers.measured(finding)):
+            table = tabular.table(measures, flagged=measures["matters"])
+            folded = f"<details><summary>The measures</summary>{table}</details>"
+            above += folded if finding.answers else table
     parts = above + tabular.table(brief.table, flagged=brief.flagged) + below
     # The classes keep a notebook's MathJax from reading a `$` in a name as a formula.
     return f'{NOTEBOOK_STYLE}<div class="pointpost tex2jax_ignore mathjax_ignore">{parts}</div>'
@@ -65,7 +86,15 @@ def summary_text(record: Record) -> str:
     brief, run = _summary(record), record.run
     parts = [terminal.paragraphs(brief.finding)]
     if not isinstance(record, Ranks):
-        parts.append(terminal.table(words.measured(record.finding)))
+        finding = record.finding
+        parts += map(terminal.paragraphs, [*answers.warnings(finding), answers.listed(finding)])
+        parts.append(terminal.table(answers.parameters(finding)))
+        if finding.tallies:
+            parts += [
+                terminal.paragraphs(answers.TALLIES),
+                terminal.table(answers.tallies(finding)),
+            ]
+        parts.append(terminal.table(answers.measured(finding)))
     if isinstance(record, Comparison):
         parts += comparison.printed(record)
     else:

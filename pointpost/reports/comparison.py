@@ -7,7 +7,7 @@ import pandas as pd
 
 from pointpost.common.digits import BLANK, counted, number, plus_minus, to_place, within
 from pointpost.core.records import Comparison
-from pointpost.reports import terminal, words
+from pointpost.reports import answers, terminal, words
 from pointpost.reports.effects import Effects
 from pointpost.reports.markup import plain
 from pointpost.reports.names import Role, cast, few, of_all, readable
@@ -32,11 +32,11 @@ def page(record: Comparison, exhibits: words.Exhibits) -> Page:
     """Finding, estimates, model, checks of the model, and last the checks of the fitting."""
     run = record.run
     question = f"Is the MAP enough for {counted(run.n, 'row')} of {plain(run.schema.source)}?"
-    made = words.opening(run, question, words.verdict(record.finding))
+    made = words.opening(run, question, record.finding)
     if latent := _latent(record):
         made.text(latent)
     words.show(made, exhibits, "posterior")
-    words.measures(made, record.finding)
+    answers.measures(made, record.finding)
     if flags := _flags(record):
         made.warning(words.bullets(flags))
 
@@ -233,7 +233,8 @@ def _sensitivity(made: Page, record: Comparison) -> None:
     )
     caption = (
         "**Prior sensitivity**, by power scaling: how far the posterior moves when the prior or "
-        "the likelihood is raised to a power near 1. Above 0.05 it is sensitive."
+        "the likelihood is raised to a power near 1. Above 0.05 it is sensitive, "
+        "which is no fault: with few data, any informative prior matters."
     )
     if len(table) < len(checked):
         caption += f" Shown: the {len(table)} most sensitive of {len(checked):,}."

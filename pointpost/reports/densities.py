@@ -10,10 +10,13 @@ from arviz_stats.base import array_stats
 from matplotlib.axes import Axes
 
 from pointpost.common.arrays import Array
+from pointpost.core.distribution_functions import DistributionFunction
+from pointpost.core.fit import Fit
 from pointpost.reports.panels import Panels
 from pointpost.reports.style import Look
 
 GRID = 128
+SMOOTHER = 1.4  # times Scott's bandwidth, which leaves bumps in a chain's correlated draws
 FEWEST = 5  # draws that a density can be made from
 TAIL = 6.0  # on the scale of `density`: about 400 interquartile ranges
 CROWDED = 0.4  # the span of the first 4% of draws over that of the next 16%: 0.25 at a level edge
@@ -48,11 +51,29 @@ def density(draws: Array, like: Array | None = None) -> Array:
     if like is not None:  # sets that follow the same predictors crowd anywhere: only 0 is an edge
         at_edge = [at_edge[0] and 0 <= guide.min() < 0.1 * centre, False]
     ends = [whole.min() - fade * (not at_edge[0]), whole.max() + fade * (not at_edge[1])]
-    grid, heights, _ = array_stats.kde(z, grid_len=GRID, bw="scott", custom_lims=ends)
+    grid, heights, _ = array_stats.kde(
+        z, grid_len=GRID, bw="scott", bw_fct=SMOOTHER, custom_lims=ends
+    )
     x, stretch = centre + spread * np.sinh(grid), spread * np.cosh(grid)
     if guide.min() >= 0:  # the fading must not reach a negative variance, or a probability above 1
         x = x.clip(0, 1 if guide.max() <= 1 else None)
     return np.array([x, heights / stretch * z.size / finite.size])
+
+
+def marginal(draws: Array, exact: DistributionFunction | None) -> Array:
+    """As `density`, but from the distribution function where that is known."""
+    if exact is None:
+        return density(draws)
+    x, heights = exact.density
+    kept = np.linspace(0, len(x) - 1, GRID).round().astype(int)
+    is_sound = np.isfinite(heights[kept]).all() and (heights[kept] > 0).all()
+    return np.array([x[kept], heights[kept]]) if is_sound else density(draws)
+
+
+def of_fit(fit: Fit, entry: int) -> Array:
+    """The `marginal` of one entry of a fit that has draws."""
+    exact = DistributionFunction.of(fit.exact_cdf, entry)
+    return marginal(np.asarray(fit.draws)[..., entry], exact)
 
 
 def _crowded(z: Array) -> bool:
@@ -70,9 +91,9 @@ def bulk(draws: Array, tail: float = 0.003) -> list[float]:
     return [max(least, low - 4 * (high - low)), min(most, high + 4 * (high - low))]
 
 
-def filled(ax: Axes, draws: Array, look: Look) -> float:
+def filled(ax: Axes, draws: Array, look: Look, exact: DistributionFunction | None = None) -> float:
     """Draw a shaded density, or a line where the draws are all alike. Return its height."""
-    x, height = density(draws)
+    x, height = marginal(draws, exact)
     if np.isnan(x[0]):
         ax.plot([draws.flat[0]] * 2, [0, 1], transform=ax.get_xaxis_transform(), **look)
         return 0.0

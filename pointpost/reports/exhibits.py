@@ -7,7 +7,7 @@ from arviz_plots import plot_ecdf_pit
 
 from pointpost.core.fit import Z
 from pointpost.core.records import Comparison, Growth, Ranks
-from pointpost.reports import chains, checks, posteriors, profiles, scenes, shrinkage, style
+from pointpost.reports import chains, checks, posteriors, profiles, scenes, shares, shrinkage, style
 from pointpost.reports.calibration import p_value, worst
 from pointpost.reports.densities import by_panel, collection
 from pointpost.reports.markup import plain
@@ -21,7 +21,7 @@ OF_A_COMPARISON = (
     *(checks.predictive, checks.climb, chains.trace, chains.rank),
 )
 OF_A_STUDY = (
-    *(Trends.measures, Trends.estimates, Trends.narrowing),
+    *(Trends.estimates, Trends.narrowing),
     *(Trends.error, Trends.gaps, Trends.coverage),
 )
 RANK_PANELS = 6
@@ -35,7 +35,8 @@ def draw(record: Comparison | Growth | Ranks) -> dict[str, Exhibit]:
             made = {figure.__name__: figure(record) for figure in OF_A_COMPARISON}
         elif isinstance(record, Growth):
             trends = Trends(record)
-            made = {figure.__name__: figure(trends) for figure in OF_A_STUDY}
+            made = {"shares": shares.shares(record), "measures": shares.measures(record)}
+            made |= {figure.__name__: figure(trends) for figure in OF_A_STUDY}
         else:
             made = {name: _ranks(record, role) for name, role in cast(record.methods).items()}
     return {name: exhibit for name, exhibit in made.items() if exhibit is not None}

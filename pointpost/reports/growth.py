@@ -8,7 +8,7 @@ import pandas as pd
 from pointpost.common.digits import BLANK, counted, plus_minus, within
 from pointpost.core.fit import SOUND
 from pointpost.core.records import Growth, Ranks
-from pointpost.reports import words
+from pointpost.reports import answers, shared, words
 from pointpost.reports.effects import effect_labels
 from pointpost.reports.markup import plain
 from pointpost.reports.names import cast, few, leading, of_all
@@ -26,20 +26,23 @@ def page(record: Growth, exhibits: words.Exhibits, frames: Iterable[tuple[str, "
     """Finding, estimates, errors, failures, and last the model."""
     run = record.run
     question = f"From how many {words.unit(run)}s of {plain(run.schema.source)} is the MAP enough?"
-    made = words.opening(run, question, words.verdict(record.finding))
+    made = words.opening(run, question, record.finding)
     if about := f"{words.sizes(run)} {_latent(record)}".strip():
         made.text(about)
+    words.show(made, exhibits, "shares")
+    if record.finding.tallies:
+        made.table(answers.tallies(record.finding), answers.TALLIES)
+    elif by_size := _answers(record):
+        made.text(f"Size by size, the MAP is {by_size}.")
     words.show(made, exhibits, "measures")
-    words.measures(made, record.finding, f" at {_size(record, run.n)}")
-    if answers := _answers(record):
-        made.text(f"Size by size, the MAP is {answers}.")
+    answers.measures(made, record.finding, f" at {_size(record, run.n)}")
 
     if exhibits.keys() & {"estimates", "narrowing"}:
         made.section("As the data grows")
         words.show(made, exhibits, "estimates", "narrowing")
     if slides := list(frames):
         caption = (
-            "**Drag the slider.** On the left the posterior closes in. On the right the axis "
+            "**One size at a time.** On a fixed axis the posterior closes in. The other axis "
             "follows it, to show where the modes lie within it. ⚠ marks a fit that is not `ok`."
         )
         made.slider("Rows of data" if run.by is None else "Groups", slides, caption)
@@ -51,8 +54,16 @@ def page(record: Growth, exhibits: words.Exhibits, frames: Iterable[tuple[str, "
     made.section("Summary")
     _, table, flagged, caption, *_ = summary(record)
     made.table(table, caption, flagged=flagged)
-    if len(every := _rows(record, record.summary)) > len(table):
-        title = "The same for every estimator and size"
+    if shared.note(record):
+        rows = record.summary[record.summary["n"] == record.summary["n"].max()]
+        more = rows["fits"] + rows["failed"] > record.shared_replicates
+        precise = _rows(record, rows[more & rows["estimator"].isin(_compared(record))])
+        if len(precise) and run.truth is not None:
+            title = "**More precisely**, for the estimators that have more replicates."
+            made.table(precise, title, flagged=precise["failed"] > 0)
+    every = _rows(record, record.summary)
+    if len(every) > len(table) or shared.note(record):
+        title = "The same for every estimator and size, each on all of its own replicates"
         made.table(every, title, flagged=every["failed"] > 0, folded=True)
     _effects(made, record)
     failures(made, record)
@@ -74,7 +85,9 @@ def summary(record: Growth) -> words.Summary:
             f", ± the Monte Carlo error. Coverage is of 95% intervals: Wald for modes, {profile}"
             "central credible for posteriors." + of_all(TABLED, record.run.layout)
         )
-    rows = record.summary[record.summary["n"] == largest]
+    caption += shared.note(record)
+    rows = shared.summary(record)
+    rows = rows[rows["n"] == largest]
     table = _rows(record, rows[rows["estimator"].isin(_compared(record))])
     doubts = [
         f"**{plain(row['estimator'])}**: `{row['verdict']}` in {row['fits']} fits, "
@@ -102,7 +115,8 @@ def failures(made: Page, record: Growth | Ranks) -> None:
 
 def _effects(made: Page, record: Growth) -> None:
     """Folded. A study that draws new groups has none to follow from size to size."""
-    rows = record.summary[record.summary["n"] == record.run.n]
+    rows = shared.summary(record)
+    rows = rows[rows["n"] == record.run.n]
     rows, reported = rows[rows["estimator"].isin(_compared(record))], set(rows["parameter"])
     if labels := [label for label in effect_labels(record.run.layout) if label in reported]:
         table = _rows(record, rows, labels[:FOLDED])
@@ -178,6 +192,6 @@ def _answers(record: Growth) -> str:
     """Such as "not enough at n = 10, 30; enough at n = 100"."""
     sizes = record.measures.drop_duplicates("n")
     return "; ".join(
-        f"**{words.ANSWERS[str(answer)]}** at n = {', '.join(str(n) for n in group['n'])}"
+        f"**{str(answer).replace('-', ' ')}** at n = {', '.join(str(n) for n in group['n'])}"
         for answer, group in sizes.groupby("answer", sort=False)
     )

@@ -78,16 +78,25 @@ class Page:
         """Add paragraphs that the reader must not miss."""
         return self._add(f'<aside class="warning">{_prose(markdown)}</aside>')
 
+    def verdicts(self, rows: Iterable[tuple[str, str, str]]) -> Self:
+        """Add (question, verdict, reason) rows. The verdict is a word or two of plain text."""
+        items = "".join(
+            f'<li data-verdict="{html.escape(verdict)}"><strong>{markup.inline(question)}</strong> '
+            f"<b>{html.escape(verdict)}</b> <span>{markup.inline(reason)}</span></li>"
+            for question, verdict, reason in rows
+        )
+        return self._add(f'<ul class="verdicts">{items}</ul>')
+
     def code(self, source: str, language: str = "python") -> Self:
         """Add source code, coloured."""
         code = markup.coloured(dedent(source).strip("\n"), language)
         return self._add(f'<pre tabindex="0"><code>{code}</code></pre>')
 
     def figure(self, figure: "Figure", caption: str = "", cover: bool = False) -> Self:
-        """Add a matplotlib figure, as it looks now."""
+        """Add a matplotlib figure, as it looks now. On a phone its panels are stacked."""
         picture = self._picture(pictures.svg(figure), cover)
-        image = pictures.image(picture, _description(caption))
-        return self._add(f'<figure><div class="scroll">{image}</div>{_caption(caption)}</figure>')
+        image = pictures.image(picture, _description(caption), narrow=pictures.narrow_svg(figure))
+        return self._add(f'<figure><div class="picture">{image}</div>{_caption(caption)}</figure>')
 
     def table(
         self,
@@ -99,7 +108,7 @@ class Page:
     ) -> Self:
         """Add a table with so many significant digits. `flagged` has one truth value a row.
 
-        A `folded` table shows only its caption until that is clicked.
+        A `folded` table shows only its caption until that is clicked, or the page is printed.
         """
         table = f'<div class="scroll" tabindex="0">{tabular.table(frame, digits, flagged)}</div>'
         if folded:
@@ -119,7 +128,10 @@ class Page:
 
         Each figure is drawn as it arrives, so a generator may change and yield the same one.
         """
-        drawn = [(str(value), pictures.svg(figure)) for value, figure in frames]
+        drawn = [
+            (str(value), pictures.svg(figure), pictures.narrow_svg(figure))
+            for value, figure in frames
+        ]
         if not -len(drawn) <= start < len(drawn):
             raise InputError(f"The slider {label!r} has {len(drawn)} frames, and no frame {start}.")
         start %= len(drawn)
@@ -129,12 +141,13 @@ class Page:
                 picture,
                 f"{_description(label)}: {value}",
                 f'data-value="{html.escape(value)}"{"" if i == start else " hidden"}',
+                narrow,
             )
-            for i, (value, picture) in enumerate(drawn)
+            for i, (value, picture, narrow) in enumerate(drawn)
         )
         shown = html.escape(drawn[start][0])
         return self._add(
-            f'<figure class="slider"><div class="scroll">{images}</div><label>'
+            f'<figure class="slider"><div class="picture">{images}</div><label>'
             f"<span>{markup.inline(label)}</span>"
             f'<input type="range" min="0" max="{len(drawn) - 1}" value="{start}" '
             f'autocomplete="off" aria-valuetext="{shown}"><output>{shown}</output>'

@@ -14,6 +14,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, Formatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.transforms import offset_copy
 
 from pointpost.common.arrays import Array
 from pointpost.common.digits import number, to_place
@@ -23,6 +24,7 @@ from pointpost.reports.style import Look
 
 CHARACTER = 0.092  # inches, of 11-point text
 BOLD_CHARACTER = 0.118  # of a title
+TICK = 0.15  # inches, from an axis to its tick labels
 LINE = 0.26  # inches, of a row of the legend
 RING: Look = {"color": style.INK, "marker": "o", "fillstyle": "none", "ms": 13, "ls": "none"}
 REACH = 1.0  # widths of a window that it may grow on each side, to take in an estimate
@@ -56,16 +58,20 @@ class Panels:
     def finish(self, caption: str, x: str = "", y: str = "") -> Exhibit:
         """Label the outer axes, place the panels, and put one legend above them."""
         for i, ax in enumerate(self.axes):
-            if x and i + self.columns >= len(self.axes):
-                ax.set_xlabel(style.literal(x, 90 // self.columns))
-            if y and i % self.columns == 0:
-                ax.set_ylabel(style.literal(y, int(self.height * 12)))
+            # An inner panel's labels are hidden until the panels are stacked.
+            if x:
+                is_outer = i + self.columns >= len(self.axes)
+                ax.set_xlabel(style.literal(x, 90 // self.columns), visible=is_outer)
+            if y:
+                ax.set_ylabel(
+                    style.literal(y, int(self.height * 12)), visible=i % self.columns == 0
+                )
         ticks = [  # the room that each column's tick labels take
-            max(_longest_tick(ax.yaxis) for ax in self.axes[i :: self.columns]) * CHARACTER + 0.15
+            max(_tick_room(ax) if _shows_ticks(ax) else TICK for ax in self.axes[i :: self.columns])
             for i in range(self.columns)
         ]
         label = 0.3 * any(ax.get_ylabel() for ax in self.axes)
-        inner = 0.3 * any(ax.get_ylabel() for ax in self.axes[1 : self.columns])
+        inner = 0.3 * any(ax.get_ylabel() and not y for ax in self.axes[1 : self.columns])
         overhang = max(_longest_tick(ax.xaxis) for ax in self.axes) * CHARACTER / 2 + 0.05
         left, right = max(ticks[0] + label + 0.1, overhang), max(0.25, overhang)
         gap = max(max(ticks[1:], default=0) + inner + 0.25, min(2 * overhang, 0.7))
@@ -80,7 +86,8 @@ class Panels:
             box = np.array([corner, (width, self.height)]) / (self.width, total)
             ax.set_position(tuple(box.ravel()))
             ax.xaxis.set_label_coords(0.5, -0.34 / self.height)
-            ax.yaxis.set_label_coords(-(ticks[column] + 0.04) / width, 0.5)
+            beside = max(ticks[column], _tick_room(ax)) + 0.04
+            ax.yaxis.set_label_coords(0, 0.5, offset_copy(ax.transAxes, self.figure, x=-beside))
             _thin_ticks(ax, width)
         return Exhibit(self.figure, caption)
 
@@ -187,9 +194,8 @@ def beyond(ax: Axes, value: float, level: float, colour: str) -> None:
 def named_rows(ax: Axes, labels: list[str], labelled: bool = True) -> None:
     """A vertical axis of ruled rows, the first on top."""
     ax.set_ylim(len(labels) - 0.4, -0.6)
-    named = labels if labelled else []
-    ax.set_yticks(range(len(named)), named)
-    ax.tick_params(axis="y", length=0, labelcolor=style.INK)
+    ax.set_yticks(range(len(labels)), labels)
+    ax.tick_params(axis="y", labelleft=labelled, length=0, labelcolor=style.INK)
     ax.spines["left"].set_visible(False)
     ax.hlines(
         np.arange(len(labels) - 1) + 0.5, *ax.get_xlim(), color=style.RULE, linewidth=0.6, zorder=0
@@ -204,7 +210,7 @@ def bars(ax: Axes, values: Array, rows: Array, look: Look) -> None:
     ax.plot(ends, rows.repeat(3), color=look["color"], solid_capstyle="butt")
     inside = (low <= estimate) & (estimate <= high)
     ax.plot(estimate[inside], rows[inside], **look)
-    for k in np.flatnonzero(~inside & np.isfinite(estimate)):
+    for k in np.flatnonzero(~inside & ~np.isnan(estimate)):
         beyond(ax, estimate[k], (rows[k] - bottom) / (top - bottom), look["color"])
 
 
@@ -242,6 +248,14 @@ def _shortest(value: float) -> str:
 
 def _needs(value: float, digits: int) -> bool:
     return math.isclose(float(f"{value:.{digits}g}"), value)
+
+
+def _shows_ticks(ax: Axes) -> bool:
+    return bool(ax.yaxis.majorTicks[0].label1.get_visible())
+
+
+def _tick_room(ax: Axes) -> float:
+    return _longest_tick(ax.yaxis) * CHARACTER + TICK
 
 
 def _longest_tick(axis: Any) -> int:

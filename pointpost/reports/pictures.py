@@ -12,12 +12,15 @@ if TYPE_CHECKING:
 
 CROWD = 400  # past this many points or cells, a layer is smaller as pixels than as shapes
 DPI = 150  # of such layers
-SHRINKS = 650  # points; a figure up to this wide is legible on a phone, and a wider one scrolls
-WIDEST, SCROLLING = 1.5, 0.8  # CSS pixels a point
+WIDEST = 1.5  # CSS pixels a point
+PHONE = (
+    "screen and (max-width: 700px)"  # as in page.css; below it a wide figure's text is too small
+)
 
 SAVING = {"svg.hashsalt": "pointpost", "svg.image_inline": True, "savefig.bbox": "standard"}
 NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 FONT = "font-family=\"'DejaVu Sans', Verdana, sans-serif\""
+NO_GLYPH = "Glyph .* missing|Matplotlib currently does not"
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 MATHTEXT = re.compile(r"(?<!\\)\$(?!\\mathdefault)[^$]*[^\\]\$")
 
@@ -42,7 +45,7 @@ def svg(figure: "Figure") -> bytes:
     buffer = io.StringIO()
     with rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
         if not outlines:
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+            warnings.filterwarnings("ignore", NO_GLYPH)
         for layer in crowded:
             layer.set_rasterized(True)
         try:
@@ -53,14 +56,34 @@ def svg(figure: "Figure") -> bytes:
     return _compact(buffer.getvalue()).encode(errors="replace")
 
 
-def image(picture: bytes, description: str, attributes: str = "") -> str:
-    """An `<img>` that holds an SVG from `svg`, at a size that keeps its text legible."""
+def narrow_svg(figure: "Figure") -> bytes | None:
+    """The same with its panels in one column, after `svg`. None if it is narrow already."""
+    from pointpost.reports.stacking import needs_stacking, stacked
+
+    if not needs_stacking(figure):
+        return None
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", NO_GLYPH)  # `svg` has told of those that matter
+        with stacked(figure):
+            return svg(figure)
+
+
+def image(
+    picture: bytes, description: str, attributes: str = "", narrow: bytes | None = None
+) -> str:
+    """An `<img>` that holds an SVG from `svg`. A phone shows `narrow` in its place."""
     found = re.search(rb'width="([\d.]+)pt"', picture)
-    points = float(found[1]) if found else 600
-    narrowest = points * SCROLLING if points > SHRINKS else 0
-    size = f"--widest:{points * WIDEST:.0f}px;--narrowest:{narrowest:.0f}px"
-    source = "data:image/svg+xml;base64," + base64.b64encode(picture).decode()
-    return f'<img alt="{html.escape(description)}" style="{size}" {attributes} src="{source}">'
+    size = f"--widest:{(float(found[1]) if found else 600) * WIDEST:.0f}px"
+    tag = (
+        f'<img alt="{html.escape(description)}" style="{size}" {attributes} src="{_url(picture)}">'
+    )
+    if narrow is None:
+        return tag
+    return f'<picture><source media="{PHONE}" srcset="{_url(narrow)}">{tag}</picture>'
+
+
+def _url(picture: bytes) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(picture).decode()
 
 
 def _length(array: object) -> int:

@@ -5,9 +5,10 @@ from arviz_plots import plot_dist
 from matplotlib.axes import Axes
 
 from pointpost.common.arrays import Array
+from pointpost.core.distribution_functions import DistributionFunction
 from pointpost.core.records import Comparison
 from pointpost.reports import style
-from pointpost.reports.densities import bulk, by_panel, collection, density, filled
+from pointpost.reports.densities import bulk, by_panel, collection, filled, of_fit
 from pointpost.reports.names import Role, cast, estimated, few, leading, of_all, readable
 from pointpost.reports.panels import (
     RING,
@@ -40,7 +41,7 @@ def posterior(record: Comparison) -> Exhibit | None:
     if main is None or not shown:
         return None
     panels = Panels(titles)
-    curves = np.stack([density(draws[main][..., i]) for i in shown], axis=1)
+    curves = np.stack([of_fit(record.fits[main.name], i) for i in shown], axis=1)
     _plot_dist(panels, record, main, shown, curves)
     modes = [role for role in roles if not role.is_posterior]
     for ax, i, curve in zip(panels.axes, shown, curves[1], strict=True):
@@ -48,7 +49,7 @@ def posterior(record: Comparison) -> Exhibit | None:
         ax.plot([], [], **line(main))
         tops = [top]
         for role in (role for role in draws if role != main):
-            x, height = density(draws[role][..., i])
+            x, height = of_fit(record.fits[role.name], i)
             ax.plot(x, height, linewidth=1.7, **line(role))
             tops.append(min(np.nan_to_num(height).max(), 2 * top))
         wanted = [record.fits[role.name].estimate[i] for role in modes]
@@ -57,8 +58,8 @@ def posterior(record: Comparison) -> Exhibit | None:
         _mark_modes(ax, record, modes, i)
         no_heights(ax)
     caption = (
-        "**The posterior, and the single points that stand in for it.** Curves are densities of "
-        "draws; the bar beneath is the central 95% credible interval, and its dot the mean. "
+        "**The posterior, and the single points that stand in for it.** Curves are exact where "
+        "there is a formula, and else smoothed from draws. The bar beneath is the central 95% credible interval, and its dot the mean. "
         "Upright lines are modes over all the parameters, so they need not meet one curve's peak."
     )
     if not all(variable.identified for variable in record.run.layout.variables):
@@ -76,7 +77,8 @@ def prior(record: Comparison) -> Exhibit | None:
     panels = Panels(titles, height=2.2 if len(titles) < 4 else None)
     for ax, i in zip(panels.axes, shown, strict=True):
         before = filled(ax, record.prior_draws[:, i], style.style("prior") | {"label": "prior"})
-        after = filled(ax, draws[..., i], line(role))
+        exact = DistributionFunction.of(record.fits[role.name].exact_cdf, i)
+        after = filled(ax, draws[..., i], line(role), exact)
         low, high = window(bulk(draws[..., i]))
         reach = PRIOR_REACH * (high - low)
         ends = np.clip(bulk(record.prior_draws[:, i], tail=0.02), low - reach, high + reach)

@@ -42,7 +42,7 @@ def _panel(ax: Axes, effects: Effects, kind: Kind, groups: Array) -> None:
     ax.set_xlim(window(core, [*unpooled, *([] if truth is None else truth[shown])]))
     named_rows(ax, [style.literal(kind.groups[g], NAME) for g in groups])
 
-    if np.isfinite(unpooled).any():
+    if not np.isnan(unpooled).all():
         bars(ax, _alone(unpooled), rows - APART, UNPOOLED | {"label": "unpooled", "zorder": 3})
     if effects.marginal is not None:
         modes = effects.values(effects.marginal, shown)[0]
@@ -90,11 +90,8 @@ def _caption(effects: Effects, kinds: list[Kind], most: int) -> str:
             "For standardised effects in the data's units, name the scaled ones with "
             "`pm.Deterministic`."
         )
-    if record.unpooled is not None and any(c.discrete for c in record.predictive.values()):
-        parts.append(
-            "A group of all successes, or all zeros, has no finite unpooled estimate: its circle "
-            "shows only the direction."
-        )
+    if record.unpooled is not None and np.isinf(record.unpooled).any():
+        parts.append("An arrow to ∞ marks a group whose own rows do not bound its effect.")
     if counts := {len(kind.groups) for kind in kinds if len(kind.groups) > most}:
         totals = " or ".join(f"{count:,}" for count in sorted(counts))
         parts.append(f"Shown: {most} of {totals} groups, at even ranks from highest to lowest.")

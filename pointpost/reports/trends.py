@@ -13,10 +13,11 @@ from matplotlib.figure import Figure
 
 from pointpost.common.arrays import Array
 from pointpost.common.digits import to_place
+from pointpost.core.distribution_functions import DistributionFunction
 from pointpost.core.fit import LEVEL, SOUND
 from pointpost.core.records import Growth
-from pointpost.reports import style
-from pointpost.reports.densities import bulk, density, filled
+from pointpost.reports import shared, shares
+from pointpost.reports.densities import bulk, filled, marginal
 from pointpost.reports.names import Role, cast, few, leading, of_all, readable
 from pointpost.reports.panels import (
     RING,
@@ -32,7 +33,6 @@ from pointpost.reports.panels import (
     window,
 )
 from pointpost.reports.style import Look
-from pointpost.reports.words import MEASURES
 
 SIZES_DRAWN = 10  # as densities, and as frames of the slider
 ROUNDING = 1e-9  # a distance below this share of the estimate is no distance
@@ -53,7 +53,8 @@ class Trends:
         self.shown = few(layout, record.finding, 3 if len(readable(layout)) > 4 else 4)
         self.labels = [layout.labels[i] for i in self.shown]
         self.rest = of_all(len(self.shown), layout)
-        self.table = record.table[record.table["parameter"].isin(self.labels)]
+        table = shared.table(record)
+        self.table = table[table["parameter"].isin(self.labels)]
         self.sizes = sorted(record.table["n"].unique().tolist())
         self.sound = self.table[self.table["status"].isin(SOUND)]
         self.roles = cast(record.methods)
@@ -62,7 +63,7 @@ class Trends:
             [r for r in self.roles.values() if r.name in present], record.posterior
         )
         self.target = "truth" if record.run.truth is not None else "fit to all rows"
-        self.sizes_label = "rows of data, n" if record.run.by is None else "groups, n"
+        self.sizes_label = shares.sizes_label(record)
 
     def estimates(self) -> Exhibit | None:
         """One growing data set."""
@@ -97,16 +98,16 @@ class Trends:
         panels = Panels(self.labels, height=0.33 * len(self._draws) + 0.6)
         colour = line(self._sampler)["color"]
         for k, (ax, i) in enumerate(zip(panels.axes, self.shown, strict=True)):
-            for row, draws in enumerate(self._draws.values()):
-                x, height = density(draws[:, i])
+            for row, (n, draws) in enumerate(self._draws.items()):
+                x, height = marginal(draws[:, i], self._exact(n, i))
                 ridge = 1.15 * height / height.max() - row
                 ax.fill_between(x, -row, ridge, facecolor=colour, alpha=0.3, linewidth=0)
                 ax.plot(x, ridge, color=colour, linewidth=1.4)
             ax.set_xlim(self._whole_range(i))
             ax.set_ylim(0.8 - len(self._draws), 1.3)
             no_heights(ax)
-            if k % panels.columns == 0:
-                ax.set_yticks(-np.arange(len(self._draws)), [self._size(n) for n in self._draws])
+            ax.set_yticks(-np.arange(len(self._draws)), [self._size(n) for n in self._draws])
+            ax.tick_params(axis="y", length=0, labelleft=k % panels.columns == 0)
             mark(ax, self._aim(i), truth(self.target))
         caption = "**The posterior narrows.** Densities of the first replicate, at equal heights."
         return panels.finish(caption + self.rest)
@@ -125,7 +126,8 @@ class Trends:
             close = window(bulk(draws[:, i]), rows["estimate"].reindex([r.name for r in modes]))
             for ax, limits in zip(panels.axes, (self._whole_range(i), close), strict=True):
                 ax.set_xlim(limits)
-                ax.set_ylim(0, 1.1 * filled(ax, draws[:, i], line(self._sampler)) or 1)
+                top = filled(ax, draws[:, i], line(self._sampler), self._exact(n, i))
+                ax.set_ylim(0, 1.1 * top or 1)
                 for k, role in enumerate(modes):
                     value = rows["estimate"].get(role.name, math.nan)
                     status = str(rows["status"].get(role.name, "ok"))
@@ -156,7 +158,7 @@ class Trends:
             "estimator's own fit to all rows. It falls faster than an error would, as the sample "
             "becomes the whole table."
         )
-        return self._power_laws(curves, caption, "distance")
+        return self._power_laws(curves, caption + shared.note(self.record), "distance")
 
     def gaps(self) -> Exhibit | None:
         """The distances between the three answers on the same data."""
@@ -175,30 +177,11 @@ class Trends:
             "regular model it falls as $1/n$, faster than the error, until it reaches the Monte "
             "Carlo error of a sampled mean."
         )
-        return self._power_laws(curves, caption, "gap")
-
-    def measures(self) -> Exhibit | None:
-        """The finding's measures, against their thresholds."""
-        groups = list(self.record.measures.dropna(subset="value").groupby("measure", sort=False))
-        if not groups:
-            return None
-        panels = self._against_n([MEASURES.get(str(key), (str(key),))[0] for key, _ in groups])
-        for ax, (_, rows) in zip(panels.axes, groups, strict=True):
-            value, error, threshold = rows["value"], rows["mcse"].fillna(0), rows["threshold"].max()
-            low, high = window([0, 1.3 * threshold, *(value - error), *(value + error)])
-            ax.axhspan(low, threshold, color=style.RULE, alpha=0.55, lw=0, label="below threshold")
-            ax.vlines(rows["n"], value - error, value + error, color=style.INK, linewidth=1.3)
-            ax.plot(rows["n"], value, "o-", color=style.INK, markersize=5, linewidth=1.8)
-            ax.set_ylim(low, high)
-        caption = (
-            "**When does the difference stop mattering?** Means over replicates, ± their Monte "
-            "Carlo error. The MAP is enough where all of them are in the grey."
-        )
-        return panels.finish(caption, self.sizes_label)
+        return self._power_laws(curves, caption + shared.note(self.record), "gap")
 
     def coverage(self) -> Exhibit | None:
         """How often the intervals hold the truth."""
-        summary = self.record.summary.dropna(subset="coverage")
+        summary = shared.summary(self.record).dropna(subset="coverage")
         summary = summary[summary["parameter"].isin(self.labels)]
         if summary.empty or not self.leads:
             return None
@@ -259,7 +242,9 @@ class Trends:
         return str(apart.idxmax()) if len(apart) else self.labels[0]
 
     def _replicates(self) -> str:
-        """A sentence for a caption, where the curves rest on different numbers of data sets."""
+        """A sentence for a caption, where the estimators have different numbers of data sets."""
+        if self.record.shared_replicates is not None:
+            return shared.note(self.record)
         names = {kind: role.name for kind, role in self.leads.items()}
         counts = self.table.groupby("estimator")["replicate"].nunique()
         most = counts[list(names.values())].max()
@@ -302,6 +287,9 @@ class Trends:
         sizes = sorted(map(int, self.record.draws))
         picked = np.linspace(0, len(sizes) - 1, min(len(sizes), SIZES_DRAWN)).round().astype(int)
         return {sizes[k]: self.record.draws[str(sizes[k])] for k in picked}
+
+    def _exact(self, n: int, i: int) -> DistributionFunction | None:
+        return DistributionFunction.of(self.record.exact_cdfs.get(str(n)), i)
 
     def _size(self, n: int) -> str:
         """A size, flagged where the posterior drawn for it is not `ok`."""

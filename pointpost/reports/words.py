@@ -1,14 +1,14 @@
 """The parts that every report has: its finding, the model, and how the run was made."""
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
-from pointpost.common.digits import BLANK, counted, number, plus_minus
+from pointpost.common.digits import counted, number
 from pointpost.common.words import joined
 from pointpost.core.records import Finding, Run
+from pointpost.reports import answers
 from pointpost.reports.markup import plain
 from pointpost.reports.page import Page
 
@@ -18,17 +18,6 @@ if TYPE_CHECKING:
 type Exhibits = Mapping[str, "Exhibit"]
 
 PRIORS_LISTED = 30
-
-# By measure: its name, and what it is.
-MEASURES = {
-    "mode_shift": ("Mode shift", "From the MAP to the posterior mean, in posterior sds"),
-    "laplace_gap": (
-        "Laplace gap",
-        "Largest gap in probability from the posterior to its Laplace fit",
-    ),
-    "plug_in_loss": ("Plug-in loss", "Log score lost on each unseen row by using the MAP, in nats"),
-}
-ANSWERS = {"enough": "enough", "not-enough": "not enough", "undecided": "undecided"}
 
 
 class Summary(NamedTuple):
@@ -42,11 +31,15 @@ class Summary(NamedTuple):
     latent: str = ""
 
 
-def opening(run: Run, question: str, finding: str) -> Page:
+def opening(run: Run, question: str, finding: Finding | str) -> Page:
     """A new report. Rows that were left out are counted at its top."""
-    page = Page(run.title, question).finding(finding)
+    page = Page(run.title, question).finding(
+        finding if isinstance(finding, str) else verdict(finding)
+    )
     if run.schema.dropped:
         page.warning(f"Left out for missing values: {counted(run.schema.dropped, 'row')}.")
+    if isinstance(finding, Finding):
+        answers.show(page, finding)
     return page
 
 
@@ -67,39 +60,6 @@ def verdict(finding: Finding) -> str:
     ends = [at for mark in (". ", ": ") if (at := finding.sentence.find(mark)) > 0]
     cut = min(ends, default=len(finding.sentence)) + 1
     return f"**{plain(finding.sentence[:cut])}** {plain(finding.sentence[cut:])}".strip()
-
-
-def measured(finding: Finding) -> pd.DataFrame:
-    """One row for each of the finding's measures that has a value."""
-    table = pd.DataFrame(
-        {
-            "measure": "\n".join(MEASURES.get(key, (key,))),
-            "value": plus_minus(measure.value, measure.mcse),
-            "threshold": f"{measure.threshold:g}",
-            "matters": measure.value > measure.threshold,
-            "largest for": measure.parameter,
-        }
-        for key, measure in finding.measures.items()
-        if not math.isnan(measure.value)
-    )
-    return table.dropna(axis="columns", how="all").fillna(BLANK)
-
-
-def measures(page: Page, finding: Finding, where: str = "") -> None:
-    """The numbers behind the finding."""
-    if len(table := measured(finding)):
-        caption = (
-            f"**How far the MAP is from full Bayes**{where}, ± the Monte Carlo error. A "
-            "difference matters when it is above its threshold."
-        )
-        missing = [key for key, measure in finding.measures.items() if math.isnan(measure.value)]
-        if missing:
-            names = ", ".join(MEASURES.get(key, (key,))[0] for key in missing)
-            caption += f" Not measurable here: {plain(names)}."
-        page.table(table, caption, flagged=table["matters"])
-    if finding.find_map_reaches is not None and "find_MAP" not in finding.sentence:
-        reaches = "reaches" if finding.find_map_reaches else "**does not reach**"
-        page.text(f"Stock `pm.find_MAP`, with its defaults, {reaches} a verified mode.")
 
 
 def unit(run: Run) -> str:
