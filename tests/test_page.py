@@ -6,6 +6,7 @@ import io
 import re
 import shutil
 import warnings
+from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -17,7 +18,7 @@ import pytest
 from pointpost.common import digits
 from pointpost.common.errors import InputError
 from pointpost.estimators import REGISTRY
-from pointpost.reports import style
+from pointpost.reports import pictures, stacking, style
 from pointpost.reports.page import Page
 
 NAMES = ["<script>alert(1)</script> $x_{", "_a*b* $1 and $2", "[a](b) `c` &amp; \\", "身長 قد"]
@@ -163,6 +164,46 @@ def test_figures_leave_matplotlib_as_it_was():
     Page("t").figure(figure)
     assert dict.items(mpl.rcParams) == dict.items(before)
     assert figure.canvas.manager is None  # pyplot does not know of it
+
+
+def crowded_figure():
+    figure, axes = style.figure(2, 2, sharex=True, sharey=True)
+    for k, ax in enumerate(axes.flat):
+        shades = ax.scatter([0, 1], [1, 0], c=[0, 1], label=f"a rather long label, number {k}")
+        ax.set_title(f"Panel {k} has a title that is too long for one line of a phone", size=13)
+    axes[0, 0].set_ylabel("height", size=7)
+    axes[1, 0].set_xlabel("width")
+    figure.colorbar(shades, ax=axes, label="shade")
+    figure.legend(loc="outside lower center", ncols=4)
+    figure.suptitle("All four")
+    figure.draw_without_rendering()
+    return figure, axes.ravel()
+
+
+def test_stacked_panels_are_whole_apart_and_labelled():
+    figure, axes = crowded_figure()
+    with stacking.stacked(figure):
+        figure.draw_without_rendering()
+        parts = [figure.texts[0], figure.legends[-1], *axes]
+        boxes = [part.get_tightbbox() for part in parts]
+        assert all(upper.y0 >= lower.y1 for upper, lower in pairwise(boxes))
+        for box in (*boxes, figure.axes[-1].get_tightbbox()):
+            assert figure.bbox.padded(1).count_contains(box.corners()) == 4
+        for ax in axes:
+            assert (ax.get_xlabel(), ax.get_ylabel()) == ("width", "height")
+            assert len(ax.get_yticklabels()) > 1
+            assert ax.yaxis.label.get_fontsize() >= stacking.SMALLEST
+
+
+def test_stacking_leaves_a_figure_as_it_was():
+    figure, _ = crowded_figure()
+    engine = figure.get_layout_engine()
+    Page("t").figure(figure)
+    assert figure.get_layout_engine() is engine
+    figure.set_layout_engine("none")  # each run of an engine moves the panels a little
+    before = pictures.svg(figure)
+    assert pictures.narrow_svg(figure) != before
+    assert pictures.svg(figure) == before
 
 
 def test_every_estimator_has_a_colour_of_its_own():

@@ -10,20 +10,24 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from pointpost import reports
+from pointpost.core.distribution_functions import SCORES
 from pointpost.core.fit import Fit, Verdict, no_fit, summarise, wald
 from pointpost.core.layout import Layout, Variable
 from pointpost.core.records import (
     Comparison,
     Finding,
     Growth,
+    Judged,
     Measure,
     Method,
     PredictiveCheck,
     Ranks,
     Run,
     Scene,
+    Tally,
 )
 from pointpost.reports.densities import density
 from pointpost.reports.pictures import svg
@@ -37,6 +41,14 @@ FINDING = Finding(
     "The MAP is not enough here: it is far from the posterior mean.",
     {"mode_shift": Measure(0.31416, 0.021, 0.2), "laplace_gap": Measure(np.nan, np.nan, 0.05)},
     find_map_reaches=False,
+)
+ANSWERED = replace(
+    FINDING,
+    find_map_reaches=True,
+    answers={"estimate": "not-enough", "uncertainty": "enough", "prediction": "undecided"},
+    replies={"estimate": "No for <mu>.", "uncertainty": "Yes for mu."},
+    warnings={"misfit": "The data have two clusters."},
+    parameters=(Judged("mu", 3.01234, 1.04321, 4.96, {"estimate": "not-enough"}),),
 )
 NO_AGREEMENT = pd.DataFrame(columns=["estimator", "reference", "parameter", "distance", "digits"])
 
@@ -124,6 +136,57 @@ def test_a_comparison_gives_its_finding_first_and_says_how_it_was_made():
     in_order += ["density over mu", "1.001", "1234", "pymc 6.5.1", "Skipped a title", "A note on"]
     places = [text.index(part) for part in in_order]
     assert places == sorted(places)
+
+
+def test_warnings_answers_and_parameters_follow_the_headline_everywhere():
+    record = comparison(finding=ANSWERED)
+    terminal = " ".join(reports.summary_text(record).split())
+    notebook = " ".join(html.unescape(re.sub("<[^>]*>", " ", reports.summary_html(record))).split())
+    in_order = [ANSWERED.sentence, "two clusters", "single estimate?", "No for <mu>.", "unsure"]
+    in_order += ["predict new data", "mu 3.0 1.0 to 5.0 not enough", "0.31 ± 0.02"]
+    for text in (words(record), notebook, terminal):
+        places = [text.index(part) for part in in_order]
+        assert places == sorted(places)
+        assert "find_MAP" not in text
+    assert terminal.startswith(ANSWERED.sentence)
+
+
+def test_of_many_judged_parameters_the_failing_one_is_shown():
+    answers = [{"estimate": "not-enough" if i == 70 else "enough"} for i in range(89)]
+    many = tuple(Judged(f"z[{i}]", 0.1, -1, 1, each) for i, each in enumerate(answers))
+    text = reports.summary_text(comparison(finding=replace(ANSWERED, parameters=many)))
+    assert re.findall(r"z\[(\d+)\]", text) == ["70", "0", "1", "2", "3", "4"]
+
+
+def test_a_posterior_with_a_formula_is_drawn_exactly():
+    exact, probabilities = stats.beta(3, 9), stats.norm.cdf(SCORES)
+    table = np.array([exact.ppf(probabilities), probabilities])[..., None]
+    record = comparison(centre=0.25, sd=0.1)
+    record.fits["nuts"] = replace(record.fits["nuts"], exact_cdf=table)
+    x, height = reports.figures(record)["posterior"].axes[0].lines[0].get_data()
+    assert height == pytest.approx(exact.pdf(x), rel=0.01)
+    study = replace(growth(), exact_cdfs={"10": table})
+    x, ridge = reports.figures(study)["narrowing"].axes[0].lines[0].get_data()
+    assert ridge / ridge.max() == pytest.approx(exact.pdf(x) / exact.pdf(x).max(), rel=0.01)
+
+
+def test_a_study_shows_its_shares_and_their_counts():
+    tallies = tuple(Tally(n, "estimate", k, 20) for n, k in [(10, 5), (100, 18), (1000, 20)])
+    record = replace(growth(), finding=replace(ANSWERED, parameters=(), tallies=tallies))
+    needed, shares = reports.figures(record)["shares"].axes[0].lines
+    assert (needed.get_ydata()[0], *shares.get_ydata()) == (0.9, 0.25, 0.9, 1)
+    assert "100 18 of 20" in words(record)
+
+
+def test_estimators_are_compared_on_the_replicates_that_they_share():
+    record = growth()
+    record.table.loc[record.table["replicate"] == 1, "estimate"] = 50.0
+    record = replace(record, shared_summary=record.summary.assign(rmse=0.456), shared_replicates=1)
+    errors = reports.figures(record)["error"].axes[0].lines[0].get_ydata()
+    assert errors == pytest.approx(np.array([10, 100, 1000]) ** -0.5)
+    compared, precise = words(record).split("More precisely")
+    assert "on the 1 of 2 replicates that they share" in compared
+    assert ("0.46 ± 0.03" in compared, "0.46 ± 0.03" in precise) == (True, False)
 
 
 def test_sampled_digits_stop_at_the_monte_carlo_error():

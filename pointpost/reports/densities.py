@@ -17,6 +17,8 @@ from pointpost.reports.style import Look
 
 GRID = 128
 SMOOTHER = 1.4  # times Scott's bandwidth, which leaves bumps in a chain's correlated draws
+SHARPER = 0.7  # the same for data, whose clusters a predictive check must not blur
+NORMAL_IQR = 1.349  # in standard deviations
 FEWEST = 5  # draws that a density can be made from
 TAIL = 6.0  # on the scale of `density`: about 400 interquartile ranges
 CROWDED = 0.4  # the span of the first 4% of draws over that of the next 16%: 0.25 at a level edge
@@ -51,8 +53,11 @@ def density(draws: Array, like: Array | None = None) -> Array:
     if like is not None:  # sets that follow the same predictors crowd anywhere: only 0 is an edge
         at_edge = [at_edge[0] and 0 <= guide.min() < 0.1 * centre, False]
     ends = [whole.min() - fade * (not at_edge[0]), whole.max() + fade * (not at_edge[1])]
+    # Heavy tails inflate the standard deviation, from which Scott's rule takes its bandwidth.
+    core = np.ptp(np.quantile(z, [0.25, 0.75])) / NORMAL_IQR
+    factor = SMOOTHER * np.clip(core / z.std(), 0.5, 1) if like is None else SHARPER
     grid, heights, _ = array_stats.kde(
-        z, grid_len=GRID, bw="scott", bw_fct=SMOOTHER, custom_lims=ends
+        z, grid_len=GRID, bw="scott", bw_fct=factor, custom_lims=ends
     )
     x, stretch = centre + spread * np.sinh(grid), spread * np.cosh(grid)
     if guide.min() >= 0:  # the fading must not reach a negative variance, or a probability above 1

@@ -4,6 +4,7 @@ import html
 from collections.abc import Iterable
 from importlib.resources import files
 from inspect import cleandoc
+from itertools import takewhile
 from os import PathLike
 from pathlib import Path
 from textwrap import dedent
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SECTIONS_FOR_CONTENTS = 4  # a shorter page needs no list of its sections
+WARNING = '<aside class="warning">'
 
 # The policy makes the browser itself refuse anything from outside the file.
 DOCUMENT = """<!doctype html>
@@ -76,7 +78,7 @@ class Page:
 
     def warning(self, markdown: str) -> Self:
         """Add paragraphs that the reader must not miss."""
-        return self._add(f'<aside class="warning">{_prose(markdown)}</aside>')
+        return self._add(f"{WARNING}{_prose(markdown)}</aside>")
 
     def verdicts(self, rows: Iterable[tuple[str, str, str]]) -> Self:
         """Add (question, verdict, reason) rows. The verdict is a word or two of plain text."""
@@ -207,11 +209,14 @@ class Page:
         top = [f"<header><h1>{title}</h1>{_question(self.question)}</header>"]
         if self.finding_text:
             top.append(f'<section class="finding">{markup.block(self.finding_text)}</section>')
+        # Warnings that open the page belong with its finding, above the list of sections.
+        opening = list(takewhile(lambda block: block.startswith(WARNING), self._blocks))
+        top += opening
         if contents:
             numbered = enumerate(self._sections, start=1)
             links = "".join(f'<a href="#section-{i}">{name}</a>' for i, name in numbered)
             top.append(f'<nav aria-label="Sections">{links}</nav>')
-        body = "\n".join(top + self._blocks)
+        body = "\n".join(top + self._blocks[len(opening) :])
         return DOCUMENT.format(title=title, css=_asset("css"), body=body, script=_asset("js"))
 
 

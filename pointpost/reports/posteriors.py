@@ -59,8 +59,9 @@ def posterior(record: Comparison) -> Exhibit | None:
         no_heights(ax)
     caption = (
         "**The posterior, and the single points that stand in for it.** Curves are exact where "
-        "there is a formula, and else smoothed from draws. The bar beneath is the central 95% credible interval, and its dot the mean. "
-        "Upright lines are modes over all the parameters, so they need not meet one curve's peak."
+        "there is a formula, and else smoothed from draws. The bar beneath is the central 95% "
+        "credible interval, and its dot the mean. Upright lines are modes over all the parameters, "
+        "so they need not meet one curve's peak."
     )
     if not all(variable.identified for variable in record.run.layout.variables):
         caption += " The weights are not identified, so these are predictions: see “The model”."

@@ -1,0 +1,113 @@
+"""Pages as a reader gets them: on a phone, in Chromium and in Firefox, and on paper."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pointpost as pp
+from pointpost import reports
+from pointpost.reports import style
+
+PHONE = 390
+LEGIBLE = 10  # pixels
+ROWS = 14  # of a short table; several of these cannot all fall on one sheet
+SUM = " + ".join(f"\\beta_{{{i}}} x_{{{i}}}" for i in range(14))
+
+# What is cut or scrolls, and the size on screen of the smallest text in any picture.
+SURVEY = """() => {
+  document.querySelectorAll("details").forEach((fold) => (fold.open = true));
+  dispatchEvent(new Event("resize"));
+  const width = document.documentElement.clientWidth;
+  const cut = [...document.querySelectorAll("main, main *")].filter((part) => {
+    if (part.closest(".stacked thead")) return false;
+    const box = part.getBoundingClientRect();
+    const hides = getComputedStyle(part).overflowX !== "visible";
+    return box.left < 0 || box.right > width || (hides && part.scrollWidth > part.clientWidth + 1);
+  });
+  const sizes = [...document.querySelectorAll("img:not([hidden])")].flatMap((image) => {
+    const svg = atob(image.currentSrc.split(",")[1]);
+    const scale = image.clientWidth / svg.match(/width="([\\d.]+)pt"/)[1];
+    return [...svg.matchAll(/font-size: ([\\d.]+)px/g)].map((size) => size[1] * scale);
+  });
+  return {
+    width: innerWidth,
+    cut: cut.map((part) => part.outerHTML.slice(0, 80)),
+    smallest: Math.min(...sizes),
+  };
+}"""
+
+
+def installed(*names):
+    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"No {names[0]}")
+
+
+def panels(power):
+    figure, axes = style.figure(1, 3, sharey=True)
+    for ax in axes:
+        ax.plot(np.linspace(0, 1, 9) ** power)
+    return figure
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    """A report, and after it all that a teacher might add."""
+    references = ["reference-mle", "reference-map", "reference-posterior"]
+    page = reports.page(pp.compare("normal", estimators=references).record)
+    page.text(f"Inline ${SUM}$, alone $$y = {SUM}$$")
+    page.text(f"$$\\begin{{aligned}} y &= {SUM} \\\\ &= 0 \\end{{aligned}}$$")
+    page.text("|" + " a heading |" * 9 + "\n|" + "---|" * 9 + "\n|" + " 12345 |" * 9)
+    page.code("total = " + "a_long_name + " * 12 + "1")
+    page.slider("Power", ((power, panels(power)) for power in (1, 2)))
+    for k in range(6):
+        cells = {f"column {j}": [f"t{k}r{i}c{j}" for i in range(ROWS)] for j in range(7)}
+        page.table(pd.DataFrame(cells), f"Table {k}", folded=k % 2 == 1)
+    page.exercise("First?", "An opened answer.").exercise("Second?", "A secret answer.")
+    return page.save(tmp_path_factory.mktemp("pages") / "page.html")
+
+
+@pytest.fixture
+def tab(address):
+    program = installed("chromium", "chromium-browser", "google-chrome")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
+        opened = driver.chromium.launch(executable_path=program).new_page()
+        opened.set_viewport_size({"width": PHONE, "height": 800})
+        opened.goto(address.as_uri())
+        yield opened
+
+
+def assert_whole(survey):
+    assert (survey["width"], survey["cut"]) == (PHONE, [])
+    assert survey["smallest"] >= LEGIBLE
+
+
+def test_nothing_is_cut_on_a_phone_in_chromium(tab):
+    assert_whole(tab.evaluate(SURVEY))
+
+
+def test_nothing_is_cut_on_a_phone_in_firefox(address, tmp_path):
+    """Firefox needs no driver to take a screenshot, and `dump` writes to its standard output."""
+    program = installed("firefox-esr", "firefox")
+    (tmp_path / "user.js").write_text('user_pref("browser.dom.window.dump.enabled", true);')
+    script = f"<script>onload = () => dump(`SURVEY ${{JSON.stringify(({SURVEY})())}}\\n`)</script>"
+    page = tmp_path / "page.html"
+    page.write_text(address.read_text("utf-8").replace("</body>", f"{script}</body>"), "utf-8")
+    command = [program, "--headless", "--no-remote", "--profile", tmp_path]
+    command += [f"--window-size={PHONE},800", "--screenshot", tmp_path / "page.png", page.as_uri()]
+    output = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
+    assert_whole(json.loads(re.search("SURVEY (.*)", output)[1]))
+
+
+def test_a_print_has_whole_tables_and_only_the_opened_answers(tab, tmp_path):
+    tab.locator(".exercise summary").first.click()
+    tab.pdf(path=tmp_path / "page.pdf")
+    text = subprocess.check_output([installed("pdftotext"), tmp_path / "page.pdf", "-"], text=True)
+    for k in range(6):
+        counts = [len(re.findall(rf"t{k}r\d+c\d", sheet)) for sheet in text.split("\f")]
+        assert max(counts) == ROWS * 7
+    assert "Mode shift" in text  # of the report's own folded table
+    assert ("An opened answer" in text, "A secret answer" in text) == (True, False)
