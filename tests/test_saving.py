@@ -29,6 +29,7 @@ SETTINGS = {
     "normal": {"m0": -1, "kappa": 2},
     "exponential": {"beta": 4},
     "poisson": {"beta": 4},
+    "random-effects": {"tau_scale": 2},
     "ridge": {"prior_sd": [0.5, 2], "sigma": 1.5, "intercept": False},
     "lasso": {"prior_scale": 0.2},
     "logistic": {"prior_sd": 0.7},

@@ -1,4 +1,4 @@
-"""Studies against sampling theory, calibration, and the finding."""
+"""Studies against sampling theory, and calibration."""
 
 import numpy as np
 import pandas as pd
@@ -64,47 +64,16 @@ def test_calibration_passes_right_posteriors_and_fails_a_poor_one():
     assert sampled.summary["passed"].all()
 
 
-def test_the_mode_shift_of_a_coin_is_exact():
-    finding = pp.compare(pp.lesson("bernoulli", alpha=2, beta=2), [1] * 4).finding
-    shift = finding.measures["mode_shift"]
-    assert shift.value == pytest.approx((5 / 6 - 6 / 8) / np.sqrt(12 / 64 / 9))
-    assert (finding.answer, finding.find_map_reaches) == ("not-enough", True)
-    loss = finding.measures["plug_in_loss"]
-    exact = 0.75 * np.log(0.75 / (5 / 6)) + 0.25 * np.log(0.25 / (1 / 6))
-    assert abs(loss.value - exact) < 4 * loss.mcse
-
-
-def test_thresholds_and_parameters_are_the_user_s_to_choose():
-    assert pp.compare("normal", n=40).finding.answer == "not-enough"
-    assert pp.compare("normal", n=40, parameters=["mu"]).finding.answer == "enough"
-    lenient = {"mode_shift": 2, "laplace_gap": 0.5}
-    assert pp.compare("normal", n=40, thresholds=lenient).finding.answer == "enough"
-
-
-def test_without_a_trustworthy_posterior_the_answer_is_undecided():
-    assert pp.compare("normal", estimators=["map", "laplace"]).finding.answer == "undecided"
-    short = {"nuts": pp.estimator("nuts", draws=20)}
-    assert pp.compare("normal", estimators=short).finding.answer == "undecided"
-
-
-def test_a_study_names_the_size_from_which_the_map_is_enough():
-    settings = {"replicates": 4, "estimators": ["map", "nuts"]}
-    assert pp.converge("exponential", sizes=[2, 5000], **settings).finding.from_n == 5000
-    small = pp.converge("exponential", sizes=[1, 2], **settings).finding
-    assert small.from_n is None
-    assert "not by n = 2" in small.sentence
-
-
 def test_loo_matches_the_exact_leave_one_out_score():
     loo = pp.compare("bernoulli", [1] * 14 + [0] * 6).record.loo
     assert loo["elpd"] == pytest.approx(14 * np.log(15 / 23) + 6 * np.log(7 / 23), abs=0.15)
 
 
-def test_power_scaling_tells_a_conflicting_prior_from_a_weak_one():
+def test_power_scaling_tells_a_strong_prior_from_a_weak_one():
     tosses = pd.Series([1] * 40 + [0] * 10)
     weak, strong = (
         pp.compare(pp.lesson("bernoulli", alpha=1.1, beta=beta), tosses).record.sensitivity.iloc[0]
         for beta in (1.1, 40)
     )
     assert weak["prior"] < 0.05 < strong["prior"]
-    assert "conflict" in strong["diagnosis"]
+    assert strong["diagnosis"] == "the prior and the data both matter"

@@ -27,10 +27,13 @@ class Pointwise:
     """All of a problem's rows, or a random sample of a large table."""
 
     problem: Problem
+    fewest: int = 0  # a smaller table is repeated, if its rows are independent
 
     @cached_property
     def index(self) -> Array | slice:
         count = self.problem.bound.rows
+        if 0 < count < self.fewest and self.problem.rows_independent:
+            return np.tile(np.arange(count), math.ceil(self.fewest / count))
         if count <= CHECKED_ROWS or not self.problem.rows_independent:
             return slice(None)
         return np.sort(self.problem.rng("checked rows").choice(count, CHECKED_ROWS, replace=False))

@@ -34,7 +34,9 @@ MOST_DRAWS = 300_000
 AROUND_A_DRAW = 1e-5  # seconds, beside the density's own
 GRADIENTS = {"nuts": 20, "importance": 1, "reference-posterior": 0}  # for one draw, roughly
 DISAGREEING = 6.0  # standard errors: the weights have then missed some of the posterior
-BRIEF_SETS, UNSEEN_ROWS = 4, 500  # in a study: the fewest data sets of unseen rows, and rows
+UNSEEN_ROWS = 250  # in one set of them, at least: a few far rows make most of the loss
+ALL_UNSEEN_ROWS = 20_000  # in all the sets at first
+BRIEF_SETS, BRIEF_SECONDS = 4, 0.05  # in a study: such sets at first, and the time for more
 AROUND_A_SET, A_SCORE = 1e-3, 3e-8  # seconds: for one such set, and for one row at one draw
 
 
@@ -68,7 +70,7 @@ class Measured:
 
 @dataclass(frozen=True, eq=False)
 class Measuring:
-    """Unless it is `thorough`, nothing more is drawn: a study's count averages the noise out."""
+    """Unless it is `thorough`, little more is drawn: a study's count averages the noise out."""
 
     fitting: Fitting
     criteria: Criteria
@@ -107,28 +109,24 @@ class Measuring:
 
     def plug_in_loss(self) -> tuple[float, float] | None:
         """With its error. None where the likelihood is not a sum over rows."""
-        rows = Pointwise(self.problem)
+        rows = Pointwise(self.problem, fewest=UNSEEN_ROWS)
+        plug_in = PlugIn(rows, self.mode.estimate, Sample.of(self.posterior).draws)
         if not self.posterior.is_joint or not rows.rows:
             return None
-        plug_in = PlugIn(rows, self.mode.estimate, Sample.of(self.posterior).draws)
         rng, threshold = self.problem.rng("unseen rows"), self.criteria.thresholds["plug_in_loss"]
-        if not self.thorough:
-            return plug_in.loss(int(np.clip(UNSEEN_ROWS // rows.rows, BRIEF_SETS, BATCHES)), rng)
-
         share = min(1, rows.rows / len(self.problem))  # of a gradient's work
         a_set = AROUND_A_SET + AVERAGED * (share * self.problem.gradient_cost + rows.rows * A_SCORE)
-        sets, larger = (
-            BATCHES * int(np.clip(UNSEEN_ROWS // rows.rows, 1, MORE)),
-            self._larger_fits(),
-        )
+        sets, seconds, larger = BRIEF_SETS, BRIEF_SECONDS, iter(list[Fit]())
+        if self.thorough:
+            affordable = min(FIRST_SECONDS / a_set, ALL_UNSEEN_ROWS / rows.rows)
+            sets = BATCHES * max(1, int(affordable / BATCHES))
+            seconds, larger = MORE_SECONDS, self._larger_fits()
+
         loss = plug_in.loss(sets, rng)
-        while (
-            judged(*loss, threshold) == "undecided"
-            and (sets := MORE * sets) * a_set <= MORE_SECONDS
-        ):
+        while judged(*loss, threshold) == "undecided" and MORE * sets * a_set <= seconds:
             if fit := next(larger, None):
                 plug_in = replace(plug_in, draws=Sample.of(fit).draws)
-            loss = plug_in.loss(sets, rng)
+            loss = plug_in.loss(sets := MORE * sets, rng)
         return loss
 
     def _measured(self, sample: Sample, laplace: Fit | None) -> Measured:

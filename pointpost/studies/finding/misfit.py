@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import ndtr, softmax
+from scipy.special import eval_legendre, ndtr, softmax
 from scipy.stats import rankdata
 
 from pointpost.common.arrays import Array
@@ -24,6 +24,9 @@ WEAK = 0.1  # nor does a pattern with a smaller correlation
 TRUSTED, UNTRUSTED_ROWS = 0.1, 0.1  # a row's effective share of the draws; the share with less
 FLEXIBLE = 0.1  # parameters a row, from which the rows' PITs depend too much on one another
 FAR = 0.05  # in either tail
+VARYING = 4.0  # the variance of the fitted values, in units of their Monte Carlo variance
+HEAVY_TAILS = "the values have a sharper peak and longer tails than it predicts"
+CLUSTERS = "too few values lie in the middle or far out, as when they form two clusters"
 
 
 def misfit(rows: Pointwise, draws: Array) -> str | None:
@@ -43,11 +46,9 @@ def misfit(rows: Pointwise, draws: Array) -> str | None:
     is_rigid = np.minimum(scores.var(axis=0), 1).mean() < FLEXIBLE
     for name, observed, replicated, span in columns:
         pit = _pit(observed, replicated, weights[:, span], worth[span], rng)
-        fault = _not_uniform(pit, FALSE_ALARMS / len(columns))
-        if is_rigid and np.isfinite(replicated).all():
-            predictors = {"its fitted value": replicated.mean(axis=0)}
-            predictors = _predictors(rows) | predictors
-            fault = _pattern(pit, predictors, FALSE_ALARMS / len(columns)) or fault
+        predictors = _predictors(rows) | _fitted(replicated)
+        pattern = _pattern(pit, predictors, FALSE_ALARMS / len(columns)) if is_rigid else None
+        fault = pattern if _is_uniform(pit, FALSE_ALARMS / len(columns)) else _how_not(pit, pattern)
         if fault:
             return (
                 f"The model does not fit {name}: {fault}. The MAP and the posterior may then both "
@@ -79,23 +80,27 @@ def _pit(
     return np.asarray(np.where(np.isnan(pit), rng.random(len(pit)), pit))
 
 
-def _not_uniform(pit: Array, level: float) -> str | None:
+def _is_uniform(pit: Array, level: float) -> bool:
     """By ArviZ's test, which allows for the dependence between PITs."""
     from arviz_stats.base import array_stats
 
     departure = np.abs(np.sort(pit) - (np.arange(len(pit)) + 0.5) / len(pit)).max()
-    if departure < SLIGHT or not array_stats.uniformity_test(pit)[0] < level:
-        return None
+    return bool(departure < SLIGHT or not array_stats.uniformity_test(pit)[0] < level)
+
+
+def _how_not(pit: Array, pattern: str | None) -> str:
     outside = np.mean((pit < FAR) | (pit > 1 - FAR))
     if outside > 4 * FAR:
         return f"{outside:.0%} of the values fall outside their 90% prediction intervals"
-    return "the values are spread in another shape than it predicts"
+    return pattern or "the values are spread in another shape than it predicts"
 
 
 def _pattern(pit: Array, predictors: dict[str, Array], level: float) -> str | None:
-    """A bend in the errors along a predictor, or a change in their size."""
-    errors = math.sqrt(12) * (pit - 0.5)
-    found = {}
+    """Score tests: of the shape (Neyman 1937), and of a bend or a widening along a predictor."""
+    errors = 2 * pit - 1
+    skew, tails = (math.sqrt(2 * k + 1) * eval_legendre(k, errors).sum() for k in (3, 4))
+    found = {"the values are more lopsided than it predicts": skew}
+    found[HEAVY_TAILS if tails > 0 else CLUSTERS] = tails
     for name, values in predictors.items():
         line = _standardised(rankdata(values))
         bend = _standardised(line**2 - line * np.mean(line**3))
@@ -112,6 +117,12 @@ def _predictors(rows: Pointwise) -> dict[str, Array]:
     if isinstance(table, Rows) and "x" not in rows.problem.template.observed_columns:
         return dict(zip(table.columns[:MOST_PREDICTORS], table.x[rows.index].T, strict=False))
     return {}
+
+
+def _fitted(replicated: Array) -> dict[str, Array]:
+    """The rows' fitted values, if they differ."""
+    fitted, noise = replicated.mean(axis=0), replicated.var(axis=0).mean() / len(replicated)
+    return {"its fitted value": fitted} if fitted.var() > VARYING * noise else {}
 
 
 def _standardised(values: Array) -> Array:

@@ -51,8 +51,8 @@ def batch_means(values: Array, weights: Array) -> Array:
 
     A batch adds its draws' part of the error, and is not normalised alone, which would bias it.
     """
-    mean, firsts = weights @ values, np.searchsorted(batch_of(len(values)), range(BATCHES))
-    return np.asarray(mean + BATCHES * np.add.reduceat(weights[:, None] * (values - mean), firsts))
+    mean, is_in = weights @ values, batch_of(len(values)) == np.arange(BATCHES)[:, None]
+    return np.asarray(mean + BATCHES * (is_in * weights) @ (values - mean))
 
 
 def batch_probabilities(values: Array, weights: Array, at: Array) -> Array:

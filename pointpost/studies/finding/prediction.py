@@ -12,7 +12,11 @@ from pointpost.common.arrays import Array
 from pointpost.core.pointwise import Pointwise
 from pointpost.studies.finding.noise import BATCHES
 
+# A row's loss has a standard deviation of about so many times its mean. That is from rare rows,
+# which a small sample may lack, so the error is never taken to be less.
+UNEVEN = 8.0
 AVERAGED = 200  # draws, whose mean density stands for the posterior predictive
+STRETCHES = 10  # of those, whose spread gives that mean's noise though neighbours are alike
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,27 +32,27 @@ class PlugIn:
 
         The sets take the batches of draws in turn, so that the error holds the draws' noise too.
         """
-        batches = np.array_split(self.draws, BATCHES)
-        losses = np.array([self._loss(batches[i % BATCHES], rng) for i in range(sets)])
+        batches = np.array_split(self.draws, min(BATCHES, len(self.draws) // STRETCHES))
+        losses = np.array([self._loss(batches[i % len(batches)], rng) for i in range(sets)])
         if np.isinf(losses).any():
             return np.inf, 0.0
         means = losses.reshape(-1, min(sets, BATCHES)).mean(axis=0)
-        return max(float(means.mean()), 0.0), float(means.std(ddof=1) / np.sqrt(len(means)))
+        value, error = max(means.mean(), 0), means.std(ddof=1) / np.sqrt(len(means))
+        return float(value), float(max(error, value * UNEVEN / np.sqrt(sets * self.rows.rows)))
 
     def _loss(self, batch: Array, rng: np.random.Generator) -> float:
         """With r = plug-in / predictive, E[r] = 1. So r − 1 − log r has the mean of −log r, and far
         less noise. Noise in the predictive adds half its relative variance, which is taken off.
         """
-        problem, draws = (
-            self.rows.problem,
-            rng.choice(batch, min(AVERAGED, len(batch)), replace=False),
-        )
-        unseen = self.rows.replicate(problem.layout.split(draws[0]), rng)
+        problem, count = self.rows.problem, min(AVERAGED, len(batch))
+        draws = batch[np.sort(rng.choice(len(batch), count, replace=False))]
+        unseen = self.rows.replicate(problem.layout.split(rng.choice(draws)), rng)
         x = problem.unconstrained(np.concatenate([self.mode[None], draws]))
         scores = self.rows.log_likelihood(x, unseen)
         top = scores[1:].max(axis=0)
         densities = np.exp(scores[1:] - top)
         predictive = densities.mean(axis=0)
         log_ratio = scores[0] - top - np.log(predictive)
-        noise = densities.var(axis=0) / (len(draws) * predictive**2)
+        stretches = np.array([part.mean(axis=0) for part in np.array_split(densities, STRETCHES)])
+        noise = stretches.var(axis=0, ddof=1) / (STRETCHES * predictive**2)
         return float(np.mean(np.expm1(log_ratio) - log_ratio - noise / 2))
