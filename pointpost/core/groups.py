@@ -10,15 +10,20 @@ import pandas as pd
 
 from pointpost.common.arrays import Array, Parameters
 from pointpost.common.errors import InputError, unknown
+from pointpost.core import row_tests
+from pointpost.core.formulas import Formula
 from pointpost.core.points import recentred, several, single
 from pointpost.core.problem import Problem
 from pointpost.core.template import Template
+from pointpost.engine.compile.bound import BoundModel
 from pointpost.tables.rows import Rows
 
 
 def groups_of(base: Problem, by: str | None) -> "Groups | None":
     """A lesson that reads a group column always grows by it."""
     needs, table = base.template.needs, base.design
+    if not isinstance(by, str | None):
+        raise InputError(f"by must be the name of one column, not {by!r}.")
     if needs is not None and needs.features == "group":
         if by not in (None, *base.schema.features):
             raise unknown("group column", by, base.schema.features)
@@ -26,9 +31,13 @@ def groups_of(base: Problem, by: str | None) -> "Groups | None":
     if by is None:
         return None
     if table is None:
-        raise InputError(f"by={by!r} needs a function from a DataFrame to the model, and the data.")
+        raise InputError(
+            f"by={by!r} needs the data, and a formula or a function from a DataFrame to the model."
+        )
     if isinstance(table, Rows):
         raise InputError(f"The {base.lesson.name} lesson has no groups, so leave by={by!r} out.")
+    if by not in table and base.lesson.reads:
+        raise unknown("column of the formula to group by, named", by, base.lesson.reads)
     if by not in table:
         raise unknown("column to group by, named", by, map(str, table))
     return Groups(base, by)
@@ -95,7 +104,19 @@ class Groups:
         else:
             taken = self._relabelled(taken.reset_index(drop=True), codes)
         template = Template(base.lesson, taken, schema, like=base.template.bound.compiler)
+        if not isinstance(taken, Rows):
+            self._check(template, len(numbers))
         return Problem(template, taken, key=(*base.key, *key))
+
+    def _check(self, template: Template, count: int) -> None:
+        try:
+            template.bound.likelihood_terms(template.bound.space.start)
+        except Exception as error:  # the user's function may raise anything
+            raise InputError(
+                f"{self.base.lesson.name} fails on {count:,} groups of {self.by!r} with new labels. "
+                "It must find the groups, and their number, from the rows that it is given. "
+                f"{type(error).__name__}: {error}"
+            ) from error
 
     def _truth(self, count: int, shown: Parameters) -> Parameters:
         design = self.design(count)
@@ -105,11 +126,12 @@ class Groups:
         return {name: point[name] for name in free}
 
     def _relabelled(self, frame: pd.DataFrame, codes: Array) -> pd.DataFrame:
-        """New labels of the old kind, for the groups and for any text that is nested in them."""
-        for name in self._nested:
+        """New labels of the old kind, for the groups and for any that are nested in them."""
+        for name in [self.by, *self._nested]:
             column = frame[name]
             if pd.api.types.is_numeric_dtype(column):
-                frame[name] = (codes + self._table[name].min()).astype(column.dtype)
+                numbers = pd.MultiIndex.from_arrays([codes, column]).factorize()[0]
+                frame[name] = numbers + int(self._table[name].min())
             else:
                 labels = column.astype(str) + " #" + pd.Series(codes + 1).astype(str)
                 frame[name] = labels.astype("category") if column.dtype == "category" else labels
@@ -117,12 +139,38 @@ class Groups:
 
     @cached_property
     def _nested(self) -> list[Any]:
+        """Columns of labels, each of which lies within one group: pupils within schools."""
         table = self._table
-        text = [n for n in table if n != self.by and not pd.api.types.is_numeric_dtype(table[n])]
-        inner = [
-            n for n in text if table.groupby(table[n], observed=True)[self.by].nunique().max() == 1
+        return [
+            name
+            for name in table
+            if name != self.by
+            and table[self.by].groupby(table[name], observed=True).nunique().max() == 1
+            and self._is_label(name)
         ]
-        return [self.by, *inner]
+
+    def _is_label(self, name: Any) -> bool:
+        """Whole numbers are, if other numbers give the same model. A group's size would not."""
+        base, column = self.base, self._table[name]
+        if isinstance(base.lesson.build, Formula):
+            return name in base.lesson.build.factors
+        if not pd.api.types.is_numeric_dtype(column):
+            return True
+        if not pd.api.types.is_integer_dtype(column) or name in base.template.observed_columns:
+            return False
+        codes, values = pd.factorize(column)
+        renumbered = self._table.copy()
+        renumbered[name] = np.random.default_rng(0).permutation(len(values))[codes] + column.min()
+
+        def log_likelihood(bound: BoundModel) -> Array:
+            terms = bound.likelihood_terms(row_tests.generic_point(bound, level=True))
+            return np.concatenate([np.ravel(term) for term in terms])
+
+        return row_tests.holds(
+            lambda: row_tests.same(
+                [log_likelihood(base.template.rebuild(renumbered))], [log_likelihood(base.bound)]
+            )
+        )
 
     @property
     def _table(self) -> pd.DataFrame:

@@ -64,7 +64,8 @@ def _complete(what: str, variable: Variable, values: Array, default: Array | Non
         values = np.where(np.isnan(values), default, values)
     missing = np.array(variable.labels)[np.isnan(values).any(axis=0).ravel()]
     if len(missing):
-        raise InputError(f"{what} has no value for {', '.join(missing[:10])}.")
+        names = ", ".join(missing[:10]).replace(CENTRED, "")
+        raise InputError(f"{what} has no value for {names}.")
 
     if variable.simplex:
         total = values.sum(axis=-1, keepdims=True)

@@ -14,6 +14,7 @@ from pointpost.common.arrays import Array, Parameters
 from pointpost.common.errors import InputError
 from pointpost.common.words import joined
 from pointpost.core import row_tests
+from pointpost.core.formulas import Formula
 from pointpost.core.lesson import Lesson
 from pointpost.core.points import recentred
 from pointpost.engine.compile.bound import BoundModel
@@ -113,7 +114,11 @@ def _after_fitted_rows(problem: "Problem", data: Any, reading: Reading) -> NewRo
     """
     fitted, name = problem.design, str(problem.lesson.predict)
     assert isinstance(fitted, pd.DataFrame)
-    new = tables.read_like(data, fitted, reading)
+    if isinstance(formula := problem.lesson.build, Formula):
+        predictors = fitted.drop(columns=list(formula.only_in_response))
+        new = formula.with_any_response(tables.read_like(data, predictors, reading))
+    else:
+        new = tables.read_like(data, fitted, reading)
     point = problem.layout.split(problem.expand(row_tests.generic_point(problem.bound)[None]))
     before = problem.bound.derived(point, [name])[name][0]
     if before.shape[:1] != (len(fitted),):

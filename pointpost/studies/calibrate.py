@@ -93,11 +93,7 @@ class CalibratePlan:
             reason = simulation.why_no_prior_draws(base.template.bound)
         if reason:
             raise InputError(f"Calibration draws parameters from the prior, and {reason}.")
-        size = (
-            len(base) if n is None and base.design is None else problems.checked_size(base, "n", n)
-        )
-        if groups is not None and n is None:
-            size = math.ceil(size * len(groups) / len(base))
+        size = _size(base, groups, n)
         usual = 10 * replicates.usual(base)[1]
         count = whole_number(
             "replicates", usual if count is None else count, FEWEST, limits.REPLICATES
@@ -172,6 +168,13 @@ class CalibratePlan:
         notes += [] if self.groups else runs.study_notes(base, self.n)
         run = replace(runs.record(base, self.n, self.identity, None, *notes), by=self.by)
         return Calibration(Ranks(run, methods, table, summary))
+
+
+def _size(base: Problem, groups: Groups | None, n: int | None) -> int:
+    if n is not None:
+        return problems.checked_count(base, groups, "n", n)
+    rows = len(base) if base.design is None else problems.checked_size(base, "n", None)
+    return rows if groups is None else math.ceil(rows * len(groups) / len(base))
 
 
 def _ranked(part: Problem, fit: Fit, truth: Array, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -357,7 +357,7 @@ def _sizes(base: Problem, groups: Groups | None, sizes: Any) -> tuple[int, ...]:
             return base.lesson.example.sizes
         return SIZES if groups is None else GROUP_SIZES
     listed = list(sizes) if np.ndim(sizes) == 1 else [sizes]
-    checked = sorted({problems.checked_size(base, "A size", n) for n in listed})
+    checked = sorted({problems.checked_count(base, groups, "A size", n) for n in listed})
     if not 0 < len(checked) <= limits.SIZES:
         raise InputError(f"Give from 1 to {limits.SIZES} sizes, not {len(checked)}.")
     if base.true_parameters is None and checked[-1] > available:

@@ -10,7 +10,7 @@ from pointpost.common import limits
 from pointpost.common.errors import InputError, whole_number
 from pointpost.common.machine import exclusively
 from pointpost.core import examples, formulas, simulation
-from pointpost.core.groups import groups_of
+from pointpost.core.groups import Groups, groups_of
 from pointpost.core.lesson import DECLARATIONS, Lesson, call
 from pointpost.core.points import Point
 from pointpost.core.problem import Problem
@@ -134,6 +134,15 @@ def checked_size(base: Problem, name: str, n: Any) -> int:
     return whole_number(name, n, most=most)
 
 
+def checked_count(base: Problem, groups: Groups | None, name: str, n: Any) -> int:
+    """A number of groups if there are any, and otherwise of rows."""
+    count = checked_size(base, name, n)
+    if groups is not None:
+        rows = math.ceil(count * len(base) / len(groups))
+        checked_size(base, f"The number of rows in {count:,} groups", rows)
+    return count
+
+
 def reading_options(options: Mapping[str, Any]) -> Reading:
     if unknown := set(options) - set(Reading.__dataclass_fields__):
         known = ", ".join(Reading.__dataclass_fields__)
@@ -205,4 +214,6 @@ def _on_frame(
         if response:
             wanted.append(response)
     schema, frame = tables.read_frame(data, how, wanted)
+    if isinstance(chosen.build, formulas.Formula):
+        return formulas.on_table(chosen, schema, frame)
     return Template(chosen, frame, schema)

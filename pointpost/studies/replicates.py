@@ -12,6 +12,7 @@ from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError
 from pointpost.core.fit import Fit
 from pointpost.core.layout import Layout
+from pointpost.core.points import CENTRED
 from pointpost.core.problem import Problem
 from pointpost.core.records import Method
 from pointpost.estimators import Estimator
@@ -43,9 +44,15 @@ def has_rivals(part: Problem, chosen: Mapping[str, Estimator]) -> bool:
 
 
 def reported(layout: Layout, left_out: Array) -> Array:
-    """The positions that a study reports. Unidentified weights mean nothing across data sets."""
+    """The positions that a study reports.
+
+    Unidentified weights mean nothing across data sets, and nor does an intercept at their means.
+    """
     counts = [len(variable.labels) for variable in layout.variables]
-    return np.flatnonzero(np.repeat([v.identified for v in layout.variables], counts) & ~left_out)
+    comparable = [
+        v.identified and not (v.auxiliary and v.name.endswith(CENTRED)) for v in layout.variables
+    ]
+    return np.flatnonzero(np.repeat(comparable, counts) & ~left_out)
 
 
 def within_limits(fits: int, parameters: int) -> None:
