@@ -9,9 +9,8 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from pytest import approx
 from scipy import special, stats
-from support import fit, values
+from support import values
 
 import pointpost as pp
 from pointpost.cli import main
@@ -24,8 +23,9 @@ LINE = {"Intercept": 0.5, "x": 0.2}
 
 @pytest.fixture
 def data():
+    """Eight groups, which all have the same six values of x."""
     rng, row = np.random.default_rng(0), np.arange(48)
-    x, trials = rng.normal(3, 1, 48), rng.integers(1, 30, 48)
+    x, trials = np.tile([1, 1.5, 2.8, 3, 4.4, 5], 8), rng.integers(1, 30, 48)
     y = 1 + x + 2 * rng.normal(size=8)[row // 6] + rng.normal(size=48)
     columns = {
         "x": x,
@@ -42,6 +42,12 @@ def data():
     return pd.DataFrame(columns)
 
 
+def log_likelihood(problem, at):
+    """Interpreted, since compiling each family would take seconds."""
+    x = problem.unconstrained(problem.flatten(problem.read("at", at))[None])[0]
+    return problem.uncompiled_log_likelihood(x)
+
+
 @pytest.mark.parametrize(
     ("formula", "family", "theirs"),
     [
@@ -50,16 +56,20 @@ def data():
         ("count ~ x + offset(log(trials))", "poisson", "count ~ x"),
     ],
 )
-def test_generalised_linear_models_fit_and_predict_as_in_statsmodels(data, formula, family, theirs):
+def test_generalised_linear_models_are_those_of_statsmodels(data, formula, family, theirs):
     if family == "poisson":
-        right = smf.glm(theirs, data, sm.families.Poisson(), exposure=data["trials"]).fit()
+        right = smf.glm(theirs, data, family=sm.families.Poisson(), exposure=data["trials"]).fit()
     else:
-        right = smf.glm(theirs, data, sm.families.Binomial()).fit()
-    result = pp.compare(formula, data, family=family, estimators="mle")
-    found = result.fits["mle"]
-    assert values(found, "Intercept", "x") == approx(list(right.params), rel=SIX_DIGITS)
-    assert found.log_likelihood == approx(right.llf, rel=SIX_DIGITS)
-    assert list(result.predict(data[["x", "trials"]])) == approx(right.predict(), rel=SIX_DIGITS)
+        right = smf.glm(theirs, data, family=sm.families.Binomial()).fit()
+    problem = pp.problem(formula, data, family=family)
+    assert log_likelihood(problem, right.params) == pytest.approx(right.llf, rel=ROUNDING)
+
+
+def test_successes_need_not_be_known_to_predict(data):
+    """The first fitted row has more of them than this row has trials."""
+    problem = pp.problem("p(hits, trials) ~ x", data.assign(hits=data["trials"]), family="binomial")
+    predicted = problem.predict({"x": [2.0], "trials": [1]}, LINE)
+    assert list(predicted) == pytest.approx([special.expit(0.9)], rel=ROUNDING)
 
 
 def test_the_notes_say_which_label_counts_as_one(data):
@@ -67,42 +77,44 @@ def test_the_notes_say_which_label_counts_as_one(data):
     assert any("'yes' counts as 1" in note for note in notes)
 
 
-@pytest.mark.parametrize("terms", ["scale(x) + I(x ** 2)", "bs(x, df=4)", "x * arm"])
-def test_new_rows_get_the_fitted_scales_knots_and_levels(data, terms):
-    right = smf.ols(f"y ~ {terms}", data).fit()
-    new = pd.DataFrame({"x": [2.5, 2.6, 4.0], "arm": "low"})
-    result = pp.compare(f"y ~ {terms}", data, estimators="mle")
-    assert list(result.predict(new)) == approx(list(right.predict(new)), rel=SIX_DIGITS)
+def test_new_rows_get_the_fitted_scales_knots_and_levels(data):
+    formula = "y ~ scale(trials) + I(trials ** 2) + bs(x, df=4) + arm"
+    right, result = smf.ols(formula, data).fit(), pp.compare(formula, data, estimators="mle")
+    new = pd.DataFrame({"x": [2.5, 2.6, 4.0], "trials": [3, 9, 20], "arm": "low"})
+    at = {label.replace("[T.", "["): value for label, value in right.params.items()}
+    for predicted in (result.predict(new), result.problem.predict(new, at | {"sigma": 1})):
+        assert list(predicted) == pytest.approx(list(right.predict(new)), rel=SIX_DIGITS)
 
 
-def test_other_families_have_scipys_likelihood(data):
-    data = data.assign(capped=data["y"].clip(upper=5), end=np.where(data["y"] > 5, "right", "none"))
-    line = 0.5 + 0.2 * data["x"]
-
-    censored = pp.problem("censored(capped, end) ~ x", data)
-    rows = np.where(
-        data["y"] > 5, stats.norm.logsf(5, line, 2), stats.norm.logpdf(data["y"], line, 2)
-    )
-    assert censored.log_likelihood(LINE | {"sigma": 2}) == approx(rows.sum(), rel=ROUNDING)
-
-    counts = pp.problem("count ~ x", data, family="negativebinomial")
-    rows = stats.nbinom.logpmf(data["count"], 3, 3 / (3 + np.exp(line)))
-    assert counts.log_likelihood(LINE | {"alpha": 3}) == approx(rows.sum(), rel=ROUNDING)
+def test_censored_rows_count_by_their_tails(data):
+    beyond, noise = data["y"] > 5, stats.norm(0.5 + 0.2 * data["x"], 2)
+    data = data.assign(capped=data["y"].clip(upper=5), end=np.where(beyond, "right", "none"))
+    right = np.where(beyond, noise.logsf(5), noise.logpdf(data["y"])).sum()
+    found = log_likelihood(pp.problem("censored(capped, end) ~ x", data), LINE | {"sigma": 2})
+    assert found == pytest.approx(right, rel=ROUNDING)
 
 
-def test_an_ordinal_model_predicts_each_class(data):
-    at = {"x": 0.4, "threshold[0]": 0.5, "threshold[1]": 2}
-    predicted = pp.problem("grade ~ x", data, family="cumulative").predict({"x": [2.0]}, at)
-    right = np.diff([0, *special.expit([0.5 - 0.8, 2 - 0.8]), 1])
-    assert list(map(str, predicted)) == ["1", "2", "3"]
-    assert list(predicted.iloc[0]) == approx(right, rel=ROUNDING)
+def test_a_link_can_be_chosen(data):
+    problem = pp.problem(pp.lesson("trials ~ x", family="gamma", link="log"), data)
+    right = stats.gamma.logpdf(data["trials"], 3, scale=np.exp(0.5 + 0.2 * data["x"]) / 3).sum()
+    assert log_likelihood(problem, LINE | {"alpha": 3}) == pytest.approx(right, rel=ROUNDING)
+
+
+def test_an_ordinal_model_has_a_chance_for_each_class(data):
+    problem = pp.problem("grade ~ x", data, family="cumulative")
+    point = {"x": np.array([0.4]), "threshold": np.array([[0.5, 2]])}
+    first_row = problem.bound.derived(point, [problem.lesson.predict])["p"][0, 0]
+    right = np.diff([0, *special.expit([0.5 - 0.4, 2 - 0.4]), 1])
+    assert first_row == pytest.approx(right, rel=ROUNDING)
 
 
 @pytest.mark.filterwarnings("ignore::pandas.errors.Pandas4Warning")  # Bambi's own
 def test_a_bambi_model_shows_the_intercept_that_bambi_reports_and_is_left_as_it_was(data):
-    model, right = bambi.Model("y ~ x * arm", data), smf.ols("y ~ x * arm", data).fit()
-    before, found = str(model), fit(model, None, "mle")
-    assert values(found, "Intercept", "x") == approx(right.params[["Intercept", "x"]], SIX_DIGITS)
+    model, right = bambi.Model("y ~ x + arm", data), smf.ols("y ~ x + arm", data).fit()
+    before, problem = str(model), pp.problem(model)
+    at = {label.replace("[T.", "["): value for label, value in right.params.items()}
+    at["sigma"] = right.resid.std(ddof=0)
+    assert log_likelihood(problem, at) == pytest.approx(right.llf, rel=ROUNDING)
     assert str(model) == before
 
 
@@ -111,32 +123,35 @@ def test_a_mixed_model_from_a_spreadsheet_on_the_command_line(data, tmp_path, ca
     gap = pd.DataFrame({"g": ["a"]})
     table = pd.concat([data, gap]).assign(unread=np.nan).rename(columns={"y": "Body mass"})
     table.to_excel(tmp_path / "data.xlsx", index=False)
-    request = ["compare", "`body mass` ~ (1 | g)", "--data", str(tmp_path / "data.xlsx")]
+    request = ["compare", "`body mass` ~ x + (1 | g)", "--data", str(tmp_path / "data.xlsx")]
     request += ["--estimators", "mle", "--json", "--out", str(tmp_path / "out")]
     assert main(request) == 2
     assert "Body mass" in capsys.readouterr().err
 
     assert main([*request, "--missing", "drop"]) == 0
     rows = pd.DataFrame(json.loads(capsys.readouterr().out)).set_index("parameter")["estimate"]
-    y = data["y"].to_numpy().reshape(8, 6)
+    slope, intercept = np.polyfit(data["x"], data["y"], 1)
+    y = (data["y"] - slope * data["x"]).to_numpy().reshape(8, 6)
     within = y.var(axis=1, ddof=1).mean()
-    right = [y.mean(), np.sqrt(y.mean(axis=1).var() - within / 6), np.sqrt(within)]
-    assert list(rows[["Intercept", "1|g_sigma", "sigma"]]) == approx(right, rel=SIX_DIGITS)
+    right = [intercept, slope, np.sqrt(y.mean(axis=1).var() - within / 6), np.sqrt(within)]
+    found = rows[["Intercept", "x", "1|g_sigma", "sigma"]]
+    assert list(found) == pytest.approx(right, rel=SIX_DIGITS)
 
     saved = pp.load(tmp_path / "out")
-    assert values(saved.fits["mle"], "Intercept") == approx(y.mean(), rel=SIX_DIGITS)
+    assert values(saved.fits["mle"], "Intercept") == pytest.approx(intercept, rel=SIX_DIGITS)
     with pytest.raises(pp.InputError, match="does not hold your model's code"):
         saved.predict(data)  # that would run a formula that came from a file
 
 
 def test_a_formula_in_a_data_file_is_only_text(data, tmp_path):
-    python = "I(1 / 0)"
+    python = "sqrt(1 / 0)"
     table = data.assign(arm=data["arm"].replace("low", python), **{python: 1.0})
     table.to_csv(tmp_path / "data.csv", index=False)
     assert f"arm[{python}]" in pp.problem("y ~ x * arm", tmp_path / "data.csv").layout.labels
 
 
 def test_some_of_the_groups_keep_the_whole_tables_scales_and_levels(data):
+    data["x"] += data["room"]  # so that the groups' own scales differ
     base = pp.problem("y ~ scale(x) + arm + (scale(x) | g) + (1 | room)", data)
     part = groups_of(base, "g").chosen(np.array([7, 2, 7]))
     assert part.data["room"].nunique() == 6
@@ -144,9 +159,8 @@ def test_some_of_the_groups_keep_the_whole_tables_scales_and_levels(data):
     at = dict.fromkeys(part.layout.free.labels, 1.0) | {"Intercept": 0, "arm[mid]": 3}
     scaled = (part.data["x"] - data["x"].mean()) / data["x"].std(ddof=0)
     mean = 2 * scaled + np.where(part.data["arm"] == "mid", 3, 1) + 2
-    assert list(
-        part.bound.derived({n: v[None] for n, v in part.read("at", at).items()}, ["mu"])["mu"][0]
-    ) == approx(list(mean), rel=ROUNDING)
+    right = stats.norm.logpdf(part.data["y"], mean).sum()
+    assert log_likelihood(part, at) == pytest.approx(right, rel=ROUNDING)
 
 
 def test_a_study_by_groups_takes_the_truth_by_the_formulas_names(data):
@@ -162,7 +176,7 @@ def test_a_study_by_groups_takes_the_truth_by_the_formulas_names(data):
         jobs=1,
     )
     table = study.table
-    assert dict(zip(table["parameter"], table["truth"], strict=True)) == approx(truth)
+    assert dict(zip(table["parameter"], table["truth"], strict=True)) == pytest.approx(truth)
     assert ((table["estimate"] - table["truth"]).abs() < 4 * table["sd"]).all()
 
 

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from pytest import approx
 
 import pointpost as pp
 from pointpost.core.groups import groups_of
@@ -44,7 +43,7 @@ def test_effects_are_drawn_afresh_for_each_replicate(pupils):
     )
     three_errors = 3 / np.sqrt(2 * (count - 1))
     exact = np.sqrt((2**2 + 1 / 4) / groups)
-    assert estimates(study, "mu", groups).std(ddof=1) == approx(exact, rel=three_errors)
+    assert estimates(study, "mu", groups).std(ddof=1) == pytest.approx(exact, rel=three_errors)
     assert set(study.table["parameter"]) == set(TRUTH)
 
 
@@ -52,7 +51,7 @@ def test_real_groups_are_taken_whole(pupils, tmp_path):
     study = pp.converge(schools, pupils, by="school", sizes=[5, 6], replicates=4, **QUICK)
     means = pupils.groupby("school")["y"].mean().to_numpy()
     without_one = (means.sum() - means) / 5
-    assert estimates(study, "mu", 6) == approx(means.mean(), rel=SIX_DIGITS)
+    assert estimates(study, "mu", 6) == pytest.approx(means.mean(), rel=SIX_DIGITS)
     assert np.abs(estimates(study, "mu", 5)[:, None] - without_one).min(axis=1).max() < SIX_DIGITS
 
     study.save(tmp_path)

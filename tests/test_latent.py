@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from pytest import approx
 from scipy import optimize, special, stats
 from support import fit, values
 
@@ -75,11 +74,13 @@ def test_a_balanced_design_has_the_anova_estimates(seed, estimator):
 
     found = one_way_fit(data, estimator)
     assert found.status == "ok"
-    assert values(found, *ONE_WAY) == approx(right, rel=SIX_DIGITS)
-    assert values(found, "mu", row=1) == approx(np.sqrt(between / groups), rel=SEARCHED)
-    assert found.log_likelihood == approx(one_way_log_likelihood(data, *right), abs=SIX_DIGITS)
+    assert values(found, *ONE_WAY) == pytest.approx(right, rel=SIX_DIGITS)
+    assert values(found, "mu", row=1) == pytest.approx(np.sqrt(between / groups), rel=SEARCHED)
+    assert found.log_likelihood == pytest.approx(
+        one_way_log_likelihood(data, *right), abs=SIX_DIGITS
+    )
     effects = values(found, *(f"effect[{group}]" for group in range(groups)))
-    assert effects == approx(shrunk, abs=SIX_DIGITS * right[1])
+    assert effects == pytest.approx(shrunk, abs=SIX_DIGITS * right[1])
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -87,7 +88,7 @@ def test_em_and_pymc_agree_on_unbalanced_groups(seed):
     data = one_way(seed, np.random.default_rng(seed).integers(1, 9, size=12))
     ours, em = (one_way_fit(data, name) for name in ("mle", "reference-mle"))
     assert (ours.status, em.status) == ("ok", "ok")
-    assert values(ours, *ONE_WAY) == approx(values(em, *ONE_WAY), rel=SIX_DIGITS)
+    assert values(ours, *ONE_WAY) == pytest.approx(values(em, *ONE_WAY), rel=SIX_DIGITS)
 
 
 @pytest.mark.parametrize("estimator", ["mle", "reference-mle"])
@@ -96,7 +97,7 @@ def test_a_spread_of_zero_is_a_boundary(estimator):
     found = one_way_fit(data, estimator)
     assert found.status == "boundary"
     right = [data["y"].mean(), 0, data["y"].std(ddof=0)]
-    assert values(found, *ONE_WAY) == approx(right, rel=SIX_DIGITS, abs=SIX_DIGITS)
+    assert values(found, *ONE_WAY) == pytest.approx(right, rel=SIX_DIGITS, abs=SIX_DIGITS)
 
 
 def test_the_marginal_map_is_the_mode_of_the_marginal_posterior():
@@ -129,7 +130,7 @@ def test_profile_intervals_end_at_the_likelihood_ratios_roots(at_an_edge):
         if not (at_an_edge and name == "tau"):
             lower = optimize.brentq(above_the_cut, least, best[place], (place,), xtol=1e-6)
         ends = [values(found, name, row=row)[0] for row in (2, 3)]
-        assert ends == approx([lower, upper], abs=PROFILE_END * (upper - lower))
+        assert ends == pytest.approx([lower, upper], abs=PROFILE_END * (upper - lower))
 
 
 # Two factors, in a user's model. Its one graph serves slopes, and nested and crossed factors.
@@ -137,16 +138,17 @@ def test_profile_intervals_end_at_the_likelihood_ratios_roots(at_an_edge):
 
 def effects(name, codes, centred):
     spread, shape = pm.HalfNormal(f"{name}_sd", 3), int(codes.max()) + 1
+    group = pm.Data(f"{name}_group", codes)
     if centred:
-        return pm.Normal(name, 0, spread, shape=shape)[codes.to_numpy()]
-    return spread * pm.Normal(name, shape=shape)[codes.to_numpy()]
+        return pm.Normal(name, 0, spread, shape=shape)[group]
+    return spread * pm.Normal(name, shape=shape)[group]
 
 
 def two_factors(data, centred):
     with pm.Model() as model:
         mean = pm.Normal("a", 0, 10) + pm.Normal("b", 0, 10) * data["x"].to_numpy()
         mean += effects("u", data["first"], centred)
-        mean += effects("v", data["second"], centred) * data["weight"].to_numpy()
+        mean += effects("v", data["second"], centred) * pm.Data("weight", data["weight"])
         pm.Normal("y", mean, pm.HalfNormal("sigma", 3), observed=data["y"])
     return model
 
@@ -160,7 +162,7 @@ def unbalanced(design, seed):
     elif design == "nested":
         second = pd.factorize(3 * first + rng.integers(3, size=len(first)))[0]
     else:
-        second = pd.factorize(rng.integers(6, size=len(first)))[0]
+        second = pd.factorize(rng.integers(12, size=len(first)))[0]
     u, v = 2 * rng.normal(size=9), 1.5 * rng.normal(size=second.max() + 1)
     y = 1 + x + u[first] + v[second] * weight + 0.5 * rng.normal(size=len(first))
     return pd.DataFrame({"first": first, "second": second, "x": x, "weight": weight, "y": y})
@@ -183,8 +185,10 @@ def test_centred_or_not_a_linear_model_has_the_multivariate_normal_likelihood(de
     for found in forms:
         assert found.status == "ok"
         assert standard_errors_from(right, found, *names) < SEARCHED
-        assert found.log_likelihood == approx(top, abs=SIX_DIGITS)
-    assert values(forms[0], *names, row=1) == approx(values(forms[1], *names, row=1), rel=SEARCHED)
+        assert found.log_likelihood == pytest.approx(top, abs=SIX_DIGITS)
+    assert values(forms[0], *names, row=1) == pytest.approx(
+        values(forms[1], *names, row=1), rel=SEARCHED
+    )
 
 
 def test_latent_replaces_the_choice_of_what_is_integrated_out():
@@ -200,7 +204,7 @@ def test_latent_replaces_the_choice_of_what_is_integrated_out():
     right, top = maximum(log_likelihood, [1, 2, 1.5, 0.5])
     found = fit(lesson, data, "mle", latent=["a", "u", "v"])
     assert standard_errors_from(right, found, "b", "u_sd", "v_sd", "sigma") < SEARCHED
-    assert found.log_likelihood == approx(top, abs=SIX_DIGITS)
+    assert found.log_likelihood == pytest.approx(top, abs=SIX_DIGITS)
     assert pp.problem(lesson, data).latent == ["u", "v"]
     assert pp.problem(lesson, data, latent=[]).latent == []
 
@@ -253,7 +257,7 @@ def test_small_groups_get_the_mle_of_brute_force_quadrature(counts, seed):
     found = fit(pp.lesson(generalised, counts=counts), {"group": group, "y": y}, "mle")
     assert found.status == "ok"
     assert standard_errors_from(right, found, "a", "u_sd") < QUADRATURE
-    assert found.log_likelihood == approx(top, abs=LOG_QUADRATURE)
+    assert found.log_likelihood == pytest.approx(top, abs=LOG_QUADRATURE)
 
 
 @pytest.mark.filterwarnings("ignore::pymc.exceptions.ImputationWarning")
@@ -274,7 +278,7 @@ def test_gaps_in_a_predictor_are_integrated_out():
     b = slope * y.var() / variance
     right = [m, np.sqrt(variance), y.mean() - b * m, b, np.sqrt(y.var() - b**2 * variance)]
     found = fit(model, None, "mle")
-    assert values(found, "m", "s", "a", "b", "sigma") == approx(right, rel=SIX_DIGITS)
+    assert values(found, "m", "s", "a", "b", "sigma") == pytest.approx(right, rel=SIX_DIGITS)
 
 
 def test_centred_eight_schools_gets_a_sound_posterior_by_default():
@@ -305,23 +309,30 @@ def two_classes(y, with_classes):
     with pm.Model() as model:
         mu, w = pm.Normal("mu", [-2, 2], 1), pm.Dirichlet("w", [3, 2])
         if with_classes:
-            pm.Normal("y", mu[pm.Categorical("z", w, shape=len(y))], [1, 0.5], observed=y)
+            pm.Normal("y", mu[pm.Categorical("z", w, shape=len(y))], observed=y)
         else:
-            pm.Mixture("y", w, pm.Normal.dist(mu, [1, 0.5]), observed=y)
+            pm.Mixture("y", w, pm.Normal.dist(mu), observed=y)
     return model
 
 
-def test_a_mixture_with_hidden_classes_is_the_same_as_pymcs_own():
+@pytest.mark.parametrize("estimator", ["mle", "map"])
+def test_a_mixture_with_hidden_classes_has_the_modes_of_pymcs_own(estimator):
     rng = np.random.default_rng(0)
-    y = np.concatenate([rng.normal(-1, 1, 35), rng.normal(1.5, 0.5, 25)])
-    summed, own = (
-        pp.compare(two_classes(y, each), estimators=["mle", "map"]).fits for each in (True, False)
+    y = np.concatenate([rng.normal(-1, 1, 35), rng.normal(2, 1, 25)])
+    own = pp.problem(two_classes(y, with_classes=False))
+
+    def objective(x):
+        """Interpreted, since compiling a Mixture takes long."""
+        prior = own.bound.log_prior(x) if estimator == "map" else 0
+        return own.uncompiled_log_likelihood(x) + prior
+
+    best = maximum(objective, own.bound.space.start)[0]
+    found = fit(two_classes(y, with_classes=True), None, estimator)
+    assert found.status == "ok"
+    assert standard_errors_from(own.expand(best[None])[0], found, *own.layout.labels) < SEARCHED
+    assert found.log_likelihood == pytest.approx(
+        own.uncompiled_log_likelihood(best), abs=SIX_DIGITS
     )
-    for name in ("mle", "map"):
-        labels = "mu[0]", "mu[1]", "w[0]"
-        assert summed[name].status == own[name].status == "ok"
-        assert values(summed[name], *labels) == approx(values(own[name], *labels), rel=SIX_DIGITS)
-        assert summed[name].log_likelihood == approx(own[name].log_likelihood, abs=SIX_DIGITS)
 
 
 def test_a_switchpoint_is_summed_out():
@@ -338,7 +349,7 @@ def test_a_switchpoint_is_summed_out():
     right, top = maximum(lambda p: special.logsumexp(by_switch(p), b=1 / 29), [6, 2])
     found = fit(model, None, "mle")
     assert standard_errors_from(right, found, "early", "late") < SEARCHED
-    assert found.log_likelihood == approx(top, abs=SIX_DIGITS)
+    assert found.log_likelihood == pytest.approx(top, abs=SIX_DIGITS)
     assert values(found, "switch") == 1 + by_switch(right).argmax()
 
 

@@ -113,8 +113,8 @@ class Groups:
             template.bound.likelihood_terms(template.bound.space.start)
         except Exception as error:  # the user's function may raise anything
             raise InputError(
-                f"{self.base.lesson.name} fails on {count:,} groups of {self.by!r} with new labels. "
-                "It must find the groups, and their number, from the rows that it is given. "
+                f"{self.base.lesson.name} fails on {count:,} groups of {self.by!r} with new "
+                "labels. It must find the groups, and their number, from the rows it is given. "
                 f"{type(error).__name__}: {error}"
             ) from error
 

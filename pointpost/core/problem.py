@@ -122,7 +122,8 @@ class Problem:
     def predict(self, new_data: Any, at: Point) -> Any:
         """The lesson's prediction for new rows, with `at` plugged in."""
         new = predictions.new_rows(self, new_data, tables.Reading())
-        return new.labelled(new.each(several(self.read("at", at)))[0])
+        flat = self.flatten(self.read("at", at))  # with a formula's plain intercept
+        return new.labelled(new.each(self.layout.split(flat[None]))[0])
 
     # The model and its data.
 
