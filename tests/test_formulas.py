@@ -19,6 +19,7 @@ from pointpost.core.groups import groups_of
 SIX_DIGITS = 1e-6  # both sides converge further than this
 ROUNDING = 1e-9  # the same sum in another order
 LINE = {"Intercept": 0.5, "x": 0.2}
+BAMBIS_WARNING = pytest.mark.filterwarnings("ignore::pandas.errors.Pandas4Warning")
 
 
 @pytest.fixture
@@ -72,9 +73,12 @@ def test_successes_need_not_be_known_to_predict(data):
     assert list(predicted) == pytest.approx([special.expit(0.9)], rel=ROUNDING)
 
 
+@BAMBIS_WARNING
 def test_the_notes_say_which_label_counts_as_one(data):
     notes = pp.problem("cured ~ x", data, family="bernoulli").schema.notes
     assert any("'yes' counts as 1" in note for note in notes)
+    notes = pp.problem(bambi.Model("cured ~ x", data, family="bernoulli")).schema.notes
+    assert notes == ("In cured, Bambi counts 'no' as 1.",)
 
 
 def test_new_rows_get_the_fitted_scales_knots_and_levels(data):
@@ -108,7 +112,14 @@ def test_an_ordinal_model_has_a_chance_for_each_class(data):
     assert first_row == pytest.approx(right, rel=ROUNDING)
 
 
-@pytest.mark.filterwarnings("ignore::pandas.errors.Pandas4Warning")  # Bambi's own
+@BAMBIS_WARNING
+def test_a_spread_for_each_row_is_not_listed_among_the_parameters(data):
+    layout = pp.problem(bambi.Model(bambi.Formula("y ~ 1", "sigma ~ x"), data)).layout
+    shown = {layout.labels[i] for i in layout.population}
+    assert shown == {"Intercept", "sigma_Intercept", "sigma_x"}
+
+
+@BAMBIS_WARNING
 def test_a_bambi_model_shows_the_intercept_that_bambi_reports_and_is_left_as_it_was(data):
     model, right = bambi.Model("y ~ x + arm", data), smf.ols("y ~ x + arm", data).fit()
     before, problem = str(model), pp.problem(model)
@@ -189,6 +200,7 @@ def test_a_study_by_groups_takes_the_truth_by_the_formulas_names(data):
         ("y ~ x", {"family": "poison"}, "family 'poison'. Did you mean 'poisson'"),
         ("y ~ x", {"family": "poisson"}, "whole numbers"),
         ("y ~ x", {"response": "y"}, "names its own columns"),
+        ("cured ~ x", {}, "choose the family bernoulli"),
         ("arm ~ x", {"family": "bernoulli"}, "takes two"),
         ("arm ~ x", {"family": "cumulative"}, "order of the levels"),
         ("y ~ (1 | g)", {"latent": ["school"]}, "'school'"),

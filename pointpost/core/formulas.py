@@ -36,8 +36,10 @@ def is_bambi(model: Any) -> bool:
 
 
 def from_bambi(model: Any) -> Lesson:
-    name = str(model.formula.main)
-    return Lesson(_in_pymc(model), name, name, predict=_mean_of(model))
+    name, response, notes = str(model.formula.main), model.response_term, []
+    if model.family.name == "bernoulli" and response.categorical:
+        notes.append(f"In {response.name}, Bambi counts {response.success!r} as 1.")
+    return Lesson(_in_pymc(model), name, name, predict=_mean_of(model), notes=tuple(notes))
 
 
 def from_formula(
@@ -75,11 +77,19 @@ def on_table(lesson: Lesson, schema: Schema, frame: pd.DataFrame) -> Template:
     """A formula's lesson, tied to the table that sets its levels, scales, knots and priors."""
     formula, family = lesson.build, lesson.settings["family"]
     frame = frame.set_axis(list(lesson.reads), axis="columns")  # as the formula spells them
-    if formula.response in frame and family in (*ORDINAL, "categorical"):
-        frame[formula.response] = _as_classes(frame[formula.response], family)
-    if formula.response in frame and family == "bernoulli":
-        frame[formula.response], notes = _as_outcomes(frame[formula.response], schema.source)
-        schema = replace(schema, notes=(*schema.notes, *notes))
+    if formula.response in frame:  # and is not a call, such as log(y)
+        response = frame[formula.response]
+        if family in (*ORDINAL, "categorical"):
+            frame[formula.response] = _as_classes(response, family)
+        elif family == "bernoulli":
+            frame[formula.response], notes = _as_outcomes(response, schema.source)
+            schema = replace(schema, notes=(*schema.notes, *notes))
+        elif not pd.api.types.is_numeric_dtype(response):
+            raise InputError(
+                f"The family {family} takes numbers, and column {formula.response!r} of "
+                f"{schema.source} does not hold them. For labels, choose the family bernoulli or "
+                "categorical."
+            )
     tied = replace(lesson, build=replace(formula, table=frame), predict=_parent_of(family))
     return Template(tied, frame, schema)
 
@@ -219,6 +229,9 @@ def _in_pymc(model: Any) -> pm.Model:
         shift = pt.dot(part.design_matrix_without_intercept.mean(axis=0), columns)
         dims = built.named_vars_to_dims.get(centred.name)
         pm.Deterministic(label, centred - shift, model=built, dims=dims)
+    for name, part in model.conditional_parameters.items():
+        if not part.is_parent:  # it has a value for each row, and is not a parameter to report
+            built.deterministics.remove(built[part.alias or name])
     if model.family.name in ORDINAL:
         _show_class_probabilities(built, _mean_of(model))
     return built

@@ -58,6 +58,7 @@ class Lesson:
     example: Example | None = None
     reads: tuple[str, ...] = ()  # the only columns of a DataFrame that matter, if they are known
     one_design: bool = False  # whether some of its rows keep the whole table's centring and priors
+    notes: tuple[str, ...] = ()  # on how a model that holds its own data has read them
 
     # The model's variables.
     potentials: Mapping[str, str] = field(default_factory=dict)  # "prior" or "likelihood"

@@ -88,7 +88,8 @@ def new_rows(problem: "Problem", data: Any, reading: Reading) -> NewRows:
     if lesson.predict is None or problem.design is None:
         raise InputError(
             "To predict, your lesson must be a function of a DataFrame, and name a Deterministic "
-            'with an entry for each row: pp.lesson(build, predict="mean"), or --set predict=mean.'
+            'with an entry for each row: pp.lesson(build, predict="mean"), or --set predict=mean. '
+            "In place of a bambi.Model, give its formula and the data."
         )
     if needs is None:
         return _after_fitted_rows(problem, data, reading)

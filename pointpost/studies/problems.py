@@ -203,7 +203,7 @@ def _on_frame(
                 "A pm.Model holds its own data. "
                 "To give other data, use a function from a DataFrame to the model."
             )
-        return Template(chosen, None, Schema("the model's own data"))
+        return Template(chosen, None, Schema("the model's own data", notes=chosen.notes))
     if data is None:
         raise InputError(f"{chosen.name} is a function of a DataFrame, so it needs data.")
     wanted = list(chosen.reads) or None
