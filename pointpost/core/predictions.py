@@ -14,6 +14,7 @@ from pointpost.common.arrays import Array, Parameters
 from pointpost.common.errors import InputError
 from pointpost.common.words import joined
 from pointpost.core import row_tests
+from pointpost.core.formulas import Formula
 from pointpost.core.lesson import Lesson
 from pointpost.core.points import recentred
 from pointpost.engine.compile.bound import BoundModel
@@ -87,7 +88,8 @@ def new_rows(problem: "Problem", data: Any, reading: Reading) -> NewRows:
     if lesson.predict is None or problem.design is None:
         raise InputError(
             "To predict, your lesson must be a function of a DataFrame, and name a Deterministic "
-            'with an entry for each row: pp.lesson(build, predict="mean"), or --set predict=mean.'
+            'with an entry for each row: pp.lesson(build, predict="mean"), or --set predict=mean. '
+            "In place of a bambi.Model, give its formula and the data."
         )
     if needs is None:
         return _after_fitted_rows(problem, data, reading)
@@ -113,7 +115,11 @@ def _after_fitted_rows(problem: "Problem", data: Any, reading: Reading) -> NewRo
     """
     fitted, name = problem.design, str(problem.lesson.predict)
     assert isinstance(fitted, pd.DataFrame)
-    new = tables.read_like(data, fitted, reading)
+    if isinstance(formula := problem.lesson.build, Formula):
+        predictors = fitted.drop(columns=list(formula.only_in_response))
+        new = formula.with_any_response(tables.read_like(data, predictors, reading))
+    else:
+        new = tables.read_like(data, fitted, reading)
     point = problem.layout.split(problem.expand(row_tests.generic_point(problem.bound)[None]))
     before = problem.bound.derived(point, [name])[name][0]
     if before.shape[:1] != (len(fitted),):
