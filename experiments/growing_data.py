@@ -8,7 +8,8 @@ import pointpost as pp
 
 style = pp.style
 EXACT = ["bernoulli", "normal", "exponential", "ridge", "mvnormal", "gaussian-classifier"]
-LESSONS = [name for name in pp.lessons() if name != "network"]  # its weights are not identified
+# A network's weights are not identified, and random effects grow by groups.
+LESSONS = [name for name in pp.lessons() if name not in ("network", "random-effects")]
 SIZES = [100, 1000, 10_000]
 RATE, WAITS = 1.5, [2, 5, 20, 100, 1000]
 MODES = {"mle": "reference-mle", "map": "reference-map"}

@@ -29,7 +29,10 @@ def compare(options: Namespace) -> None:
         lesson, given = inputs.lesson(options), inputs.data(options) | inputs.reading(options)
         problem = problems.problem(lesson, n=options.n, **given)
         chosen = inputs.estimators(options, problem)
-        plan = ComparePlan.of(problem, chosen, dict(options.threshold), options.parameters)
+        by_default = options.estimators is None
+        plan = ComparePlan.of(
+            problem, chosen, dict(options.threshold), options.parameters, by_default
+        )
         predictions.check(options, problem)
         folder = _folder(options, plan)
         result = plan.run()

@@ -170,7 +170,7 @@ def _faults(figures: dict[str, float]) -> list[str]:
     if not ess >= ENOUGH_DRAWS:
         found.append(f"the draws are worth only {ess:,.0f} independent ones")
     if figures["divergences"]:
-        found.append(f"{figures['divergences']:.0f} trajectories diverged")
+        found.append(f"{figures['divergences']:,.0f} of the trajectories diverged")
     return found
 
 

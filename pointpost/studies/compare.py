@@ -59,7 +59,7 @@ def compare(
         family=family,
         **reading,
     )
-    return ComparePlan.of(problem, estimators, thresholds, parameters).run()
+    return ComparePlan.of(problem, estimators, thresholds, parameters, estimators is None).run()
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +78,10 @@ class ComparePlan:
         estimators: runs.Chosen,
         thresholds: Mapping[str, float] | None,
         parameters: Sequence[str] | None,
+        by_default: bool,
     ) -> "ComparePlan":
         criteria = Criteria.of(problem, thresholds, parameters)
-        return cls(problem, runs.choose(estimators, problem), criteria, estimators is None)
+        return cls(problem, runs.choose(estimators, problem), criteria, by_default)
 
     @cached_property
     def identity(self) -> str:
@@ -159,7 +160,7 @@ class ComparePlan:
 
 
 def _with(chosen: dict[str, Estimator], name: str) -> dict[str, Estimator]:
-    more = chosen | {name: Estimator(name)}
+    more = {name: Estimator(name)} | chosen
     return {each: more[each] for each in REGISTRY if each in more}
 
 
