@@ -195,6 +195,15 @@ def test_stacked_panels_are_whole_apart_and_labelled():
             assert ax.yaxis.label.get_fontsize() >= stacking.SMALLEST
 
 
+def test_a_grid_with_headed_columns_is_stacked_column_by_column():
+    figure, axes = style.figure(2, 2)
+    for ax in axes[0]:
+        ax.set_title("A heading")
+    with stacking.stacked(figure):
+        heights = [ax.get_position().y0 for ax in axes.T.flat]
+    assert heights == sorted(heights, reverse=True)
+
+
 def test_stacking_leaves_a_figure_as_it_was():
     figure, _ = crowded_figure()
     engine = figure.get_layout_engine()

@@ -95,6 +95,14 @@ def test_each_group_s_three_estimates_share_its_row():
     assert drawn(ax, "population's centre")[0] == pytest.approx(3.5)
 
 
+def test_an_unbounded_effect_is_an_arrow_at_the_edge():
+    record = hierarchy(intercepts("abcd"))
+    record.unpooled[[0, 3]] = -np.inf, np.inf
+    (ax,) = reports.figures(record)["shrinkage"].axes
+    assert [text.get_text() for text in ax.texts] == ["∞ ▶", "◀ −∞"]
+    assert "u[a] −∞" in words(record)
+
+
 def test_of_many_groups_a_spread_out_sample_is_shown():
     record = hierarchy(intercepts(1000))
     (ax,) = reports.figures(record)["shrinkage"].axes

@@ -16,7 +16,7 @@ from pointpost.reports.panels import Panels
 from pointpost.reports.style import Look
 
 GRID = 128
-SMOOTHER = 1.4  # times Scott's bandwidth, which leaves bumps in a chain's correlated draws
+SMOOTHER = 1.2  # times Scott's bandwidth, which leaves bumps in a chain's correlated draws
 SHARPER = 0.7  # the same for data, whose clusters a predictive check must not blur
 NORMAL_IQR = 1.349  # in standard deviations
 FEWEST = 5  # draws that a density can be made from

@@ -33,6 +33,8 @@ BAR = 0.15  # the thickness of a colour bar
 COVERING = 0.7  # of a panel's width: a wider legend would hide the data, and moves above them
 MOST_COLUMNS = 3  # of a legend
 SLANT = 40  # degrees, of tick labels that would touch
+TITLE_SIDES: Any = ("left", "center", "right")
+LEGEND: Any = {"loc": "upper center", "frameon": False, "borderaxespad": 0, "columnspacing": 1}
 NO_ENGINE: Any = {"figure.autolayout": False, "figure.constrained_layout.use": False}
 
 
@@ -63,7 +65,7 @@ class _Column:
 
     def __init__(self, figure: Figure, undo: ExitStack) -> None:
         self.figure, self.undo = figure, undo
-        self.renderer: Any = RendererAgg(1, 1, figure.dpi)  # type: ignore[no-untyped-call]
+        self.renderer: Any = RendererAgg(1, 1, figure.dpi)
         self.depth = EDGE
         self.boxes: list[tuple[Axes, float, float, float, float]] = []  # left, depth, width, height
         self.captions: list[tuple[Text | Legend, float]] = []  # with their depths
@@ -152,14 +154,15 @@ class _Column:
         size = float(legend.get_texts()[0].get_fontsize())
         longest = max(self._extent(text).width for text in legend.get_texts())
         handle = (legend.handlelength + legend.handletextpad + 1) * size / 72
-        copy = self.figure.legend(
-            legend.legend_handles,
-            [text.get_text() for text in legend.get_texts()],
-            title=legend.get_title().get_text() or None,
-            ncols=int(np.clip(WIDTH // (longest + handle), 1, MOST_COLUMNS)),
-            **{"loc": "upper center", "fontsize": size, "frameon": False, "borderaxespad": 0},
-            **{"handlelength": legend.handlelength, "columnspacing": 1},
-        )
+        options: dict[str, Any] = {
+            "title": legend.get_title().get_text() or None,
+            "ncols": int(np.clip(WIDTH // (longest + handle), 1, MOST_COLUMNS)),
+            "fontsize": size,
+            "handlelength": legend.handlelength,
+        }
+        handles: Any = legend.legend_handles
+        labels = [text.get_text() for text in legend.get_texts()]
+        copy = self.figure.legend(handles, labels, **options, **LEGEND)
         self.undo.callback(copy.remove)
         self.captions.append((copy, self.depth))
         self.depth += self._extent(copy).height + EDGE
@@ -190,7 +193,7 @@ class _Column:
         return left, max(right, EDGE)
 
     def _label(self, ax: Axes) -> None:
-        sides = [
+        sides: list[tuple[Any, Any, str]] = [
             (ax.xaxis, ax.get_shared_x_axes(), "labelbottom"),
             (ax.yaxis, ax.get_shared_y_axes(), "labelleft"),
         ]
@@ -202,7 +205,7 @@ class _Column:
             ticks = axis.majorTicks[0]
             if not ticks.label1.get_visible() and not ticks.label2.get_visible():
                 self.undo.callback(partial(axis.set_tick_params, **{side: False}))
-                axis.set_tick_params(**{side: True})  # type: ignore[arg-type]
+                axis.set_tick_params(**{side: True})
 
     def _overhang(self, ax: Axes) -> tuple[float, float]:
         """The room that titles and labels take, above and below. Long ones wrap."""
@@ -254,7 +257,7 @@ class _Column:
 
 
 def _panels(figure: Figure) -> list[_Panel]:
-    """In the order in which they were made, which for a grid is the order of reading."""
+    """In the order in which they were made, or by column if only the top row has titles."""
     panels: list[_Panel] = []
     to_inches = figure.transFigure + figure.dpi_scale_trans.inverted()
     for ax in filter(Axes.get_visible, figure.axes):
@@ -266,6 +269,11 @@ def _panels(figure: Figure) -> list[_Panel]:
             min(reversed(panels), key=lambda p: abs(p.box.x1 - box.x0)).bars.append(ax)
         else:
             panels.append(_Panel([ax], box))
+    top = max((panel.box.y0 for panel in panels), default=0)
+    is_titled = [any(p.axes[0].get_title(side) for side in TITLE_SIDES) for p in panels]
+    if not all(is_titled) and is_titled == [panel.box.y1 > top for panel in panels]:
+        heads = [panel.box.x0 for panel in panels if panel.box.y1 > top]
+        panels.sort(key=lambda panel: int(np.abs(np.subtract(heads, panel.box.x0)).argmin()))
     return panels
 
 
