@@ -57,7 +57,7 @@ def questions(finding: Finding) -> list[tuple[str, Answer, str]]:
 def listed(finding: Finding) -> str:
     """The same as a Markdown list."""
     return "\n".join(
-        f"- {question} **{ANSWERS[answer].capitalize()}.** {reply}".strip()
+        f"- **[{ANSWERS[answer]}] {question}** {reply}".strip()
         for question, answer, reply in questions(finding)
     )
 
