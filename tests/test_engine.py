@@ -95,7 +95,7 @@ def test_an_op_s_own_data_decide_the_answer_and_the_folder():
 def test_an_error_inside_an_op_reaches_the_user(error, estimator):
     box = BlackBox([1.0, 2], error)
     problem = pp.problem(boxed(box))
-    target = runs.Fitting(problem).targets[pp.estimator(estimator).entry.aims_at]
+    target = runs.Fitting(problem).target(pp.estimator(estimator).entry.target)
     if estimator == "nuts":
         target.maxima  # noqa: B018  (so that the error comes while nutpie runs)
     box.calls_left = 3 if estimator == "map" else 500

@@ -18,6 +18,11 @@ IN_UNITS = [name for name in IDENTIFIED if NEEDS[name].response not in ("toss", 
 SEEDS = range(3)
 
 
+def nearest_that_applies(name, estimator):
+    """A hierarchy has no joint MAP."""
+    return "marginal-map" if LESSONS[name].latent and estimator in MAPS else estimator
+
+
 def table(name, seed, n=200):
     problem = pp.problem(name, n=n, seed=seed)
     return problem.data, problem.schema
@@ -26,6 +31,7 @@ def table(name, seed, n=200):
 @pytest.mark.parametrize("name", IDENTIFIED)
 @pytest.mark.parametrize("estimator", ["mle", "reference-map"])
 def test_row_order_changes_nothing(name, estimator):
+    estimator = nearest_that_applies(name, estimator)
     for seed in SEEDS:
         data, schema = table(name, seed)
         one, other = (
@@ -39,9 +45,11 @@ def test_row_order_changes_nothing(name, estimator):
 @pytest.mark.parametrize("name", IN_UNITS)
 @pytest.mark.parametrize("estimator", MLES + MAPS)
 def test_units_change_only_the_jacobian_and_no_z_score(name, estimator):
+    estimator = nearest_that_applies(name, estimator)
     for seed in SEEDS:
         data, schema = table(name, seed)
         numbers = [c for c in data if c != schema.response or not schema.classes]
+        numbers = [c for c in numbers if c not in schema.levels]
         units = 10.0 ** np.random.default_rng(seed).integers(-9, 10, len(numbers))
         rescaled = data.assign(**(data[numbers] * units))
         one, other = (fit(name, d, estimator, response=schema.response) for d in (data, rescaled))
@@ -53,7 +61,7 @@ def test_units_change_only_the_jacobian_and_no_z_score(name, estimator):
         assert scores[1] == pytest.approx(scores[0], rel=2e-3, abs=1e-5)
 
 
-@pytest.mark.parametrize("name", pp.lessons())
+@pytest.mark.parametrize("name", [name for name, it in LESSONS.items() if it.compress])
 def test_compressed_rows_have_the_same_likelihood_everywhere(name):
     for seed in SEEDS:
         problem = pp.problem(name, n=700, seed=seed)

@@ -85,7 +85,7 @@ def contents(folder):
 
 @pytest.mark.parametrize("name", pp.lessons())
 def test_every_lesson_comes_back_whole_and_predicts_as_before(name, tmp_path):
-    estimators = ["map"] if name == "network" else MODES
+    estimators = MODES if pp.lesson(name).map else ["marginal-map"]
     result = pp.compare(pp.lesson(name, **SETTINGS[name]), estimators=estimators)
     loaded, data = reopened(result, tmp_path), result.problem.data
     assert_same(data, loaded.problem.data)

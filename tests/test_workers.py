@@ -69,8 +69,8 @@ def watched(log, lose_a_worker=False):
                 time.sleep(0.1)  # leave the others some work
             return outcome
 
-    base = problems.prepare("bernoulli", None, None, None, None, STUDY["seed"], None, {})
-    return Watched.of(base, STUDY["estimators"], STUDY["sizes"], 24, None, None, None)
+    base = problems.prepare("bernoulli", None, None, None, None, STUDY["seed"], {}, {})
+    return Watched.of(base, STUDY["estimators"], STUDY["sizes"], 24, None, None, None, None)
 
 
 def assert_each_compiled_once(log):

@@ -63,7 +63,7 @@ def _with_profiles(target: Target, fit: Fit) -> Fit:
     for entry in layout.population.tolist():
         if len(profiles.coordinates_of(entry)):
             ends, curve = zip(*(profiles.of(entry, top) for top in tops), strict=True)
-            values[2:, entry] = np.min(ends), np.max(ends)
+            values[2:, entry] = min(map(min, ends)), max(map(max, ends))
             curves[layout.labels[entry]] = curve[0]
     for variable in layout.variables:
         if variable.symmetric:

@@ -116,7 +116,8 @@ def sensitivity(problem: Problem, draws: Array) -> pd.DataFrame | None:
     draws = draws[:: max(1, int(len(draws) / affordable))]
     x = problem.unconstrained(draws)
     terms = {
-        "prior": problem.likelihood.of(likelihood=False, prior=True),
+        # The distribution of latent effects is part of the model, and no prior to be doubted.
+        "prior": problem.likelihood.of(likelihood=False, prior=True, effects=False),
         "likelihood": problem.likelihood,
     }
     shown = [i for i in problem.layout.judged if np.ptp(draws[:, i]) > 0][:SENSITIVE_PARAMETERS]

@@ -96,17 +96,16 @@ def _find(
     if not thorough:
         return found
 
-    sentence, replies = found.sentence, dict(found.replies)
+    sentence = found.sentence
     if found.answers["estimate"] != "undecided" and not REGISTRY[mode.estimator].is_reference:
-        remark = coordinates.remark(measuring, found.answers["estimate"] == "enough")
-        sentence, replies["estimate"] = sentence + remark, replies["estimate"] + remark
+        sentence += coordinates.remark(measuring, found.answers["estimate"] == "enough")
     if mode.estimator == "marginal-map":
         joint = fitting.fit(Estimator("map"))
         sentence += sentences.joint_mode(joint, mode, fits[name], fitting.problem.latent)
         reaches = reaches if joint.status in SOUND else None  # there is none to miss
     if reaches is False:
         sentence += sentences.MISSED
-    return replace(found, sentence=sentence, replies=replies)
+    return replace(found, sentence=sentence)
 
 
 def _point(fitting: Fitting, fits: Mapping[str, Fit]) -> str:

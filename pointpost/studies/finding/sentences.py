@@ -31,12 +31,12 @@ def headline(answers: Mapping[str, Answer], failing: Mapping[str, str]) -> str:
         [question for question in answers if answers[question] == answer] for answer in OPENINGS
     )
     sentences = []
-    if yes:
-        sentences.append(f"The MAP is enough {joined(PURPOSES[q] for q in yes)}.")
     if no:
         purposes = [PURPOSES[q] + (f" (of {failing[q]})" if q in failing else "") for q in no]
+        sentences.append(f"The MAP is not enough {joined(purposes, last='or')}.")
+    if yes:
         sentences.append(
-            f"{'It' if yes else 'The MAP'} is not enough {joined(purposes, last='or')}."
+            f"{'It' if no else 'The MAP'} is enough {joined(PURPOSES[q] for q in yes)}."
         )
     if close:
         subject, purposes = "it" if sentences else "the MAP", [PURPOSES[q] for q in close]
