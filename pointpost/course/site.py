@@ -11,10 +11,11 @@ from pointpost.reports.page import Page
 
 PARTS = {
     "Maximum likelihood": ("likelihood", "normal_mle", "mle_properties"),
-    "Adding a prior": ("coin", "regularisation"),
+    "Adding a prior": ("bayes_rule", "coin", "computing_posteriors", "which_point"),
+    "Regression": ("regularisation", "overfitting"),
     "Hidden variables and EM": ("gaussian_mixture", "two_coins", "exponential_mixture"),
     "Classifiers": ("logistic", "network", "bayes_classifier"),
-    "Is the MAP enough?": ("when_the_mode_misleads", "growing_data"),
+    "Is the MAP enough?": ("pooling", "when_the_mode_misleads", "growing_data"),
 }
 NAMES = tuple(name for names in PARTS.values() for name in names)
 

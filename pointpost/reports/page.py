@@ -1,6 +1,8 @@
 """A page of text, formulas, figures, tables, sliders and exercises, in one HTML file."""
 
 import html
+import re
+import sys
 from collections.abc import Iterable
 from importlib.resources import files
 from inspect import cleandoc
@@ -13,6 +15,8 @@ from typing import TYPE_CHECKING, Self
 from pointpost.common.errors import InputError
 from pointpost.common.output import write_file
 from pointpost.reports import markup, pictures, tabular
+from pointpost.reports.cells import Cell, Program
+from pointpost.reports.notebooks import Notebook
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,7 +64,9 @@ class Page:
         self.cover: bytes | None = None
         self._blocks: list[str] = []
         self._sections: list[str] = []
+        self.terms: dict[str, str] = {}
         self._exercises = 0
+        self._program, self._notebook = Program(), Notebook()
 
     def finding(self, text: str) -> Self:
         """Say what the run showed. It stands first on the page, whenever this is called."""
@@ -69,15 +75,45 @@ class Page:
 
     def section(self, title: str) -> Self:
         """Start a section."""
+        self._notebook.text(f"## {title}")
         self._sections.append(markup.inline(title))
         return self._add(f'<h2 id="section-{len(self._sections)}">{self._sections[-1]}</h2>')
 
     def text(self, markdown: str) -> Self:
         """Add paragraphs. The indentation of a triple-quoted string is removed."""
+        self._notebook.text(cleandoc(markdown))
         return self._add(_prose(markdown))
+
+    def definition(self, term: str, markdown: str) -> Self:
+        """Add the paragraph that defines `term`. A glossary repeats it, so it must stand alone."""
+        if term in self.terms:
+            raise InputError(f"The page already defines {term!r}.")
+        self.terms[term] = cleandoc(markdown)
+        self._notebook.text(self.terms[term])
+        return self._add(f'<div class="definition" id="{anchor(term)}">{_prose(markdown)}</div>')
+
+    def folded(self, title: str, markdown: str) -> Self:
+        """Add long algebra, which shows only its title until that is clicked or printed."""
+        self._notebook.text(f"**{title}**\n\n{cleandoc(markdown)}")
+        summary = f"<summary>{markup.inline(title)}</summary>"
+        return self._add(f'<details class="long steps">{summary}{_prose(markdown)}</details>')
+
+    def cell(self) -> Cell:
+        """A `with` block, whose code runs as usual, and is then shown with what it printed."""
+
+        def show(cell: Cell) -> None:
+            self._notebook.code(cell.source)
+            self._add(_cell(cell))
+
+        return Cell(self._program, sys._getframe(1), show)
+
+    def solution(self) -> Cell:
+        """The same for an exercise's answer. Later cells cannot use what it makes."""
+        return Cell(Program(dict(self._program.names)), sys._getframe(1))
 
     def warning(self, markdown: str) -> Self:
         """Add paragraphs that the reader must not miss."""
+        self._notebook.text(cleandoc(markdown))
         return self._add(f"{WARNING}{_prose(markdown)}</aside>")
 
     def verdicts(self, rows: Iterable[tuple[str, str, str]]) -> Self:
@@ -156,12 +192,21 @@ class Page:
             f"</label>{_caption(caption)}</figure>"
         )
 
-    def exercise(self, question: str, answer: str) -> Self:
-        """Add an exercise. Its answer is folded, or left out of the file under `answers=False`."""
+    def exercise(
+        self, question: str, answer: str, kind: str | None = None, solution: Cell | None = None
+    ) -> Self:
+        """Add an exercise. Its answer is folded, or left out of the file under `answers=False`.
+
+        `kind` is a word for its heading. `solution` is code for the answer, from `solution()`.
+        """
         self._exercises += 1
-        parts = f"<h3>Exercise {self._exercises}</h3>{_prose(question)}"
+        heading = f"Exercise {self._exercises}{f' · {kind}' if kind else ''}"
+        self._notebook.text(f"### {heading}\n\n{cleandoc(question)}")
+        self._notebook.code("# Your answer")
+        parts = f"<h3>{html.escape(heading)}</h3>{_prose(question)}"
         if self.answers:
-            parts += f"<details><summary>Answer</summary>{_prose(answer)}</details>"
+            worked = _prose(answer) + (_cell(solution) if solution else "")
+            parts += f"<details><summary>Answer</summary>{worked}</details>"
         return self._add(f'<section class="exercise">{parts}</section>')
 
     def link_card(
@@ -181,6 +226,12 @@ class Page:
     def html(self) -> str:
         """The whole page."""
         return self._document(contents=len(self._sections) >= SECTIONS_FOR_CONTENTS)
+
+    def notebook(self) -> str:
+        """The same as the text of an `.ipynb` file."""
+        opening = Notebook()
+        opening.text(f"# {markup.plain(self.title)}\n\n{self.question or ''}")
+        return self._notebook.json(opening)
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Write the page, whole or not at all, and return its path."""
@@ -218,6 +269,17 @@ class Page:
             top.append(f'<nav aria-label="Sections">{links}</nav>')
         body = "\n".join(top + self._blocks[len(opening) :])
         return DOCUMENT.format(title=title, css=_asset("css"), body=body, script=_asset("js"))
+
+
+def anchor(term: str) -> str:
+    """The id of a term's definition."""
+    return "term-" + re.sub(r"\W+", "-", term.lower()).strip("-")
+
+
+def _cell(cell: Cell) -> str:
+    code = f'<pre tabindex="0"><code>{markup.coloured(cell.source, "python")}</code></pre>'
+    printed = f'<pre class="printed"><samp>{html.escape(cell.printed)}</samp></pre>'
+    return f'<div class="cell">{code}{printed if cell.printed else ""}</div>'
 
 
 def _asset(kind: str) -> str:
