@@ -47,6 +47,7 @@ class Marginal:
         self.rule: Rule | None = None  # without one, Laplace's approximation
         self._cold = conditional.start(start)
         self._anchor: Solution | None = None  # the highest so far: each solution starts from it
+        self._last: Solution | None = None
         self._constant = (conditional.entries - len(conditional.padding)) * np.log(2 * np.pi) / 2
 
         # The mode, and a step each way along each column, with their shares in a gradient.
@@ -83,7 +84,7 @@ class Marginal:
         return 2 * directions + 6 + 2 * (len(self.rule.nodes) if self.rule else directions)
 
     def use(self, rule: Rule | None) -> None:
-        self.rule = rule
+        self.rule, self._last = rule, None
         if (anchor := self._anchor) is not None:  # its value no longer holds
             self._anchor = replace(
                 anchor, thetas=anchor.thetas + np.nan, values=np.array([-np.inf])
@@ -92,13 +93,15 @@ class Marginal:
     def solve(self, theta: Array) -> Solution | None:
         """None where the latent entries have no mode that can be found."""
         anchor, found, thetas = self._anchor, None, theta[None].copy()
+        for known in (self._last, anchor):
+            if known is not None and (thetas == known.thetas).all():
+                return known
         if anchor is not None:
-            if (thetas == anchor.thetas).all():
-                return anchor
             found = self._from(thetas, anchor.u, anchor.gaussian.sd, anchor.gaussian)
         found = found or self._from(thetas, *self._cold, None)
         if found is not None and (anchor is None or found.values[0] > anchor.values[0]):
             self._anchor = found
+        self._last = found
         return found
 
     def solutions(self, points: Array) -> Iterator[tuple[slice, Solution]]:

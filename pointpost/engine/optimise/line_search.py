@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from pointpost.common.arrays import Array
 from pointpost.engine.optimise.objective import Objective, Trail
 
@@ -12,7 +14,9 @@ ARMIJO = 1e-4  # a step must gain this share of what its slope promised
 STILL_STEEP = 0.2  # with this share of the slope left at its end, a step is doubled
 LONGEST, SHORTEST = 100, 1e-12  # multiples of the step that was proposed
 NEAR_TOP = 0.01  # so near, values are too alike to judge a step, and one may lose this much
-ARRIVED = 1e-9  # the squared length of a BFGS step, in standard errors
+ALIKE = 1e-4  # a gain this small may be lost in rounding, or in an integral's error
+ARRIVED = 1e-13  # the squared length of a BFGS step, in standard errors
+LEVELLED, LONG = 1e-9, 1e-3  # a step that short, yet long beside x, would only chase rounding
 SURPRISE = 1e4  # a curvature this far from the expected one calls for a new Hessian
 
 
@@ -39,6 +43,11 @@ class Position:
         most = self.max_step(self.x, step) if self.max_step else math.inf
         share, shrink, promise = min(1.0, most), 0.5, float(self.gradient @ step)
         value, gradient = self.f(x := self.x + share * step)
+        if share == 1 and promise < ALIKE and value > self.value - ALIKE:
+            if abs(gradient @ step) < STILL_STEEP * promise:  # the slopes judge instead
+                self.blocked = most == 1
+                self._move(x, value, gradient)
+                return not self.blocked
         while not value >= self.value + ARMIJO * share * promise and share > 0:
             if shrink < SHORTEST:
                 return False
@@ -60,17 +69,30 @@ class Position:
         """They cost one gradient each, where a Hessian costs many. Returns the updated factor."""
         for _ in range(count):
             before, x = self.gradient @ factor, self.x
-            step = factor @ before
-            if before @ before < arrived or not self.line_search(step):
+            step, square = factor @ before, before @ before
+            if square < arrived or (square < LEVELLED and self._is_long(step)):
                 break
-            moved = before * ((self.x - x) @ step / (step @ step))  # s and y of the textbooks, in z
-            turned = before - self.gradient @ factor
-            curvature, square = moved @ turned, moved @ moved
-            if not square / SURPRISE < curvature < SURPRISE * square:
+            if not self.line_search(step):
                 break
-            update = moved / math.sqrt(square * curvature) - turned / curvature
-            factor = factor + (self.x - x)[:, None] * update
+            updated = self.bfgs_update(factor, x, before)
+            if updated is None:
+                break
+            factor = updated
         return factor
+
+    def bfgs_update(self, factor: Array, x: Array, before: Array) -> Array | None:
+        """After a step from x, where the gradient in z was `before`. None if it was a surprise."""
+        step = factor @ before
+        moved = before * ((self.x - x) @ step / (step @ step))  # s and y of the textbooks, in z
+        turned = before - self.gradient @ factor
+        curvature, square = moved @ turned, moved @ moved
+        if not square / SURPRISE < curvature < SURPRISE * square:
+            return None
+        update = moved / math.sqrt(square * curvature) - turned / curvature
+        return np.asarray(factor + (self.x - x)[:, None] * update)
+
+    def _is_long(self, step: Array) -> bool:
+        return bool((np.abs(step) > LONG * (1 + np.abs(self.x))).any())
 
     def _move(self, x: Array, value: float, gradient: Array) -> None:
         self.x, self.value, self.gradient = x, value, gradient

@@ -25,6 +25,7 @@ from pointpost.engine.optimise.objective import EPSILON, Objective, Trail
 type Ending = Literal["verified", "stalled", "blocked", "spent"]
 
 ITERATIONS = 150
+BFGS_STEPS = 8  # between two Hessians, and four more for each direction
 PATIENCE = 5  # iterations without gain before the search has stalled
 GAIN = 1e-11  # less is no gain
 
@@ -122,11 +123,14 @@ def newton(
             if idle < 3 * PATIENCE:
                 continue
 
-        before = here.value
-        if eigenvalues[0] < 0 and decrement < AT_SADDLE:  # leave along its upward curve
+        before, origin = here.value, here.x
+        is_saddle = eigenvalues[0] < 0 and decrement < AT_SADDLE
+        if is_saddle:  # leave along its upward curve
             gradient[0] = math.copysign(1, gradient[0])
         if here.line_search(factor @ gradient) and decrement > NEAR:
-            factor = here.bfgs_steps(factor, 4 + 2 * factor.shape[1])
+            updated = None if is_saddle else here.bfgs_update(factor, origin, gradient)
+            factor = factor if updated is None else updated
+            factor = here.bfgs_steps(factor, BFGS_STEPS + 4 * factor.shape[1])
         if here.blocked:
             return ended("blocked")
         gained = here.value - before > GAIN + 100 * EPSILON * abs(before)
