@@ -20,6 +20,7 @@ from pointpost.estimators.shared.targets import BRIEF, THOROUGH, Effort
 type Build = Callable[[pd.DataFrame], pm.Model]
 
 R_SCRIPT = """
+options(warn = -1)
 suppressMessages({{library(lme4); library({package})}})
 d <- read.csv("{path}"); d$g <- factor(d$g)
 {before}
