@@ -148,7 +148,8 @@ def _measured(measuring: Measuring, laplace: Fit | None) -> Finding:
 
     # A sound point may still be a vague one, so its interval stands beside it.
     shown = next((p for p in parameters if p.answers["estimate"] == "not-enough"), parameters[0])
-    sentence = f"{sentences.headline(answers, failing)} {sentences.interval(shown)}"
+    point = "marginal MAP" if measuring.mode.estimator == "marginal-map" else "MAP"
+    sentence = f"{sentences.headline(answers, failing, point)} {sentences.interval(shown, point)}"
     return Finding(
         overall(answers.values()),
         sentence,

@@ -24,8 +24,8 @@ OPENINGS: dict[Answer, str] = {
 MISSED = " Stock find_MAP does not reach that mode."
 
 
-def headline(answers: Mapping[str, Answer], failing: Mapping[str, str]) -> str:
-    """`failing` names the parameters that a question's "no" is about."""
+def headline(answers: Mapping[str, Answer], failing: Mapping[str, str], point: str) -> str:
+    """`point` is the MAP's name. `failing` names the parameters that a question's "no" is about."""
 
     yes, no, close = (
         [question for question in answers if answers[question] == answer] for answer in OPENINGS
@@ -33,13 +33,13 @@ def headline(answers: Mapping[str, Answer], failing: Mapping[str, str]) -> str:
     sentences = []
     if no:
         purposes = [PURPOSES[q] + (f" (of {failing[q]})" if q in failing else "") for q in no]
-        sentences.append(f"The MAP is not enough {joined(purposes, last='or')}.")
+        sentences.append(f"The {point} is not enough {joined(purposes, last='or')}.")
     if yes:
         sentences.append(
-            f"{'It' if no else 'The MAP'} is enough {joined(PURPOSES[q] for q in yes)}."
+            f"{'It' if no else f'The {point}'} is enough {joined(PURPOSES[q] for q in yes)}."
         )
     if close:
-        subject, purposes = "it" if sentences else "the MAP", [PURPOSES[q] for q in close]
+        subject, purposes = "it" if sentences else f"the {point}", [PURPOSES[q] for q in close]
         sentences.append(f"Whether {subject} is enough {joined(purposes)} is too close to call.")
     return " ".join(sentences)
 
@@ -61,13 +61,13 @@ def for_which(layout: Layout, parameters: Sequence[Judged], question: str) -> st
     return " ".join(f"{OPENINGS[answer]} for {names}." for answer, names in found.items() if names)
 
 
-def interval(parameter: Judged) -> str:
+def interval(parameter: Judged, point: str) -> str:
     error = (parameter.upper - parameter.lower) / 20
     mode, lower, upper = (
         within(v, error) for v in (parameter.mode, parameter.lower, parameter.upper)
     )
     return (
-        f"The MAP of {parameter.label} is {mode}, and the posterior's 95% interval runs from "
+        f"The {point} of {parameter.label} is {mode}, and the posterior's 95% interval runs from "
         f"{lower} to {upper}."
     )
 
@@ -100,10 +100,7 @@ def evidence(name: str, measure: Measure) -> str:
 
 def joint_mode(joint: Fit, marginal: Fit, posterior: Fit, latent: Sequence[str]) -> str:
     """What `find_MAP` would have done, which maximises over the latent effects too."""
-    opening = (
-        f" This is the marginal MAP, with {joined(latent)} integrated out. The joint mode that "
-        "find_MAP seeks"
-    )
+    opening = f" That is with {joined(latent)} integrated out. The joint mode that find_MAP seeks"
     if joint.status == "no-maximum":
         return f"{opening} does not exist, since that density grows without limit."
     if joint.status not in SOUND:
