@@ -46,8 +46,9 @@ class PlugIn:
         """
         problem, count = self.rows.problem, min(AVERAGED, len(batch))
         draws = batch[np.sort(rng.choice(len(batch), count, replace=False))]
-        unseen = self.rows.replicate(problem.layout.split(rng.choice(draws)), rng)
         x = problem.unconstrained(np.concatenate([self.mode[None], draws]))
+        chances = _favouring_the_far(x[1:])
+        unseen = self.rows.replicate(problem.layout.split(rng.choice(draws, p=chances)), rng)
         scores = self.rows.log_likelihood(x, unseen)
         top = scores[1:].max(axis=0)
         densities = np.exp(scores[1:] - top)
@@ -55,4 +56,12 @@ class PlugIn:
         log_ratio = scores[0] - top - np.log(predictive)
         stretches = np.array([part.mean(axis=0) for part in np.array_split(densities, STRETCHES)])
         noise = stretches.var(axis=0, ddof=1) / (STRETCHES * predictive**2)
-        return float(np.mean(np.expm1(log_ratio) - log_ratio - noise / 2))
+        weights = predictive / (chances @ densities)
+        return float(np.mean(weights * (np.expm1(log_ratio) - log_ratio - noise / 2)))
+
+
+def _favouring_the_far(x: Array) -> Array:
+    """Chances for each of the draws x to make the unseen rows. Far ones cause most of the loss."""
+    squares = np.nansum(((x - x.mean(axis=0)) / x.std(axis=0)) ** 2, axis=1)
+    far = squares**2 + np.finfo(float).tiny
+    return np.asarray((1 / len(x) + far / far.sum()) / 2)
