@@ -12,6 +12,7 @@ import pytest
 import pointpost as pp
 from pointpost import reports
 from pointpost.reports import style
+from pointpost.reports.page_html import Link
 
 PHONE = 390
 LEGIBLE = 10  # pixels
@@ -62,6 +63,10 @@ def address(tmp_path_factory):
     page.text(f"$$\\begin{{aligned}} y &= {SUM} \\\\ &= 0 \\end{{aligned}}$$")
     page.text("|" + " a heading |" * 9 + "\n|" + "---|" * 9 + "\n|" + " 12345 |" * 9)
     page.code("total = " + "a_long_name + " * 12 + "1")
+    with page.cell():
+        print("a line of output that is far too long for the screen of a phone, " * 2, "x" * 80)
+    page.folded("The algebra", "A folded step.")
+    page.links = [Link("1. A long title " * 3, "a.html", "prev"), Link("Onward", "b.html", "next")]
     page.slider("Power", ((power, panels(power)) for power in (1, 2)))
     for k in range(6):
         cells = {f"column {j}": [f"t{k}r{i}c{j}" for i in range(ROWS)] for j in range(7)}
@@ -110,4 +115,5 @@ def test_a_print_has_whole_tables_and_only_the_opened_answers(tab, tmp_path):
         counts = [len(re.findall(rf"t{k}r\d+c\d", sheet)) for sheet in text.split("\f")]
         assert max(counts) == ROWS * 7
     assert "Mode shift" in text  # of the report's own folded table
+    assert ("A folded step" in text, "Onward" in text) == (True, False)
     assert ("An opened answer" in text, "A secret answer" in text) == (True, False)

@@ -3,7 +3,9 @@
 import base64
 import html
 import io
+import json
 import re
+import runpy
 import shutil
 import warnings
 from itertools import pairwise
@@ -65,6 +67,109 @@ def test_a_command_is_set_or_refused_and_never_shown_raw():
     assert "\\arg" not in Page("T").text(r"$\arg\min_w x \sim y$").html()
     with pytest.raises(InputError, match="unknown command"):
         Page("T").text(r"$\thetta$")
+
+
+@pytest.mark.parametrize(
+    ("latex", "expected"),
+    [
+        (
+            r"\operatorname*{arg\,max}_x f",
+            "<munder><mo>arg\N{THIN SPACE}max</mo><mi>x</mi></munder>",
+        ),
+        (r"\lim_n x", "<munder><mo>lim</mo>"),
+        (r"\sum\nolimits_i x", "<msub><mo>∑</mo>"),
+        (r"\mathbb E \mathbb{1} \mathbb R", "<mi>𝔼</mi><mrow><mn>𝟙</mn></mrow><mi>ℝ</mi>"),
+        (r"\mathcal L \boldsymbol\theta \mathbf x", "<mi>ℒ</mi><mi>𝜽</mi><mi>𝐱</mi>"),
+        (r"\mathrm{d}x", '<mi mathvariant="normal">d</mi>'),
+        (r"\binom{n}{k}^2", "<mo>)</mo></mrow><mn>2</mn></msup>"),
+        (r"\begin{pmatrix} a \end{pmatrix}^2", "<msup><mrow><mo>(</mo><mtable>"),
+        (r"\begin{cases} a \\[4pt] b \end{cases}", "<mtd><mi>b</mi></mtd>"),
+        (r"\big\{ x \Big\rangle", "<mo>{</mo><mi>x</mi><mo>⟩</mo>"),
+        (r"\left< x \right>", "<mo>⟨</mo>"),
+        (r"a \not= b \pm c", "<mo>≠</mo><mi>b</mi><mo>±</mo>"),
+        (r"\text{5\%}", "<mtext>5%</mtext>"),
+    ],
+)
+def test_what_latex2mathml_would_mangle_is_set_right(latex, expected):
+    text = body(Page("t").text(f"$${latex}$$"))
+    assert expected in re.sub(r' (?!mathvariant)\w+="[^"]*"', "", text)
+
+
+@pytest.mark.parametrize(
+    ("markdown", "message"),
+    [
+        (r"$$x \tag{1}$$", "cannot show"),
+        (r"$\href{a}{b}$", "cannot show"),
+        (r"$\cancel{x}$", "cannot show"),
+        (r"$\begin{array}{c|c} a & b \end{array}$", "cannot show"),
+        (r"$\begin{gather} a \end{gather}$", "unknown environment, gather"),
+        (r"$\begin{cases} a$", "not LaTeX"),
+        (r"$\mathfoo{x}$", "unknown command"),
+        (r"$\big\foo x$", "unknown command"),
+        (r"$\operatorname{log1p} x$", "more than letters"),
+        (r"$\frac{a}{b$", "unbalanced"),
+        (r"$a}{b$", "unbalanced"),
+        (r"$\frac{a}$", "lacks an argument"),
+        (r"$95% + x$", "bare %"),
+        (r"$a \\ b$", "outside an environment"),
+        (r"$a &= b$", "outside an environment"),
+        (r"$\text{a \theta}$", "inside"),
+        (r"$\mathcal{1}$", "lacks it"),
+        (r"$2 pt$", "length"),
+        ("$x + \beta$", "raw string"),
+        ("So $$x = 1", "outside a formula"),
+        ("$$\nx = 1\n\nSo", "outside a formula"),
+        (r"So $x + \theta $ is", "outside a formula"),
+        (r"So \(\theta\) is", "outside a formula"),
+    ],
+)
+def test_a_formula_that_would_come_out_wrong_is_refused(markdown, message):
+    with pytest.raises(InputError, match=message):
+        Page("t").text(markdown)
+
+
+def test_latex_may_be_spoken_of_and_text_may_follow_a_formula():
+    name = Page.plain(r"$$ \alpha")
+    text = body(Page("t").text(rf"`$$\tag` in C:\Users, {name}" + "\n\n$$a$$ and\nthen $$b$$"))
+    assert r"<code>$$\tag</code> in C:\Users, $$ \alpha" in text
+    assert text.count("<math") == 2
+
+
+def test_a_term_is_defined_once():
+    page = Page("t").definition("Bayes' rule", "It is **this**.")
+    assert 'id="term-bayes-rule"' in body(page)
+    with pytest.raises(InputError, match="already defines"):
+        page.definition("Bayes rule", "Again.")
+
+
+def notebook_text(page):
+    return "\n".join("".join(cell["source"]) for cell in json.loads(page.notebook())["cells"])
+
+
+@pytest.mark.parametrize("start", [1, -2])
+def test_a_notebook_shows_a_slider_s_starting_frame(start):
+    page = Page("t", notebook_figures=True)
+    page.slider("Power", ((p, line(p)) for p in (1, 2, 3)), start=start)
+    shown, expected = (
+        re.findall(r"data:image/png;base64,[^)]+", notebook_text(each))
+        for each in (page, Page("t", notebook_figures=True).figure(line(2)))
+    )
+    assert len(shown) == 1
+    assert shown == expected
+    assert "Power: 2. *The web page has a slider" in notebook_text(page)
+
+
+def test_a_notebook_s_figures_are_drawn_only_on_request():
+    text = notebook_text(Page("t").figure(line(), "A line."))
+    assert ("A line." in text, "data:image" in text) == (True, False)
+
+
+def test_text_stays_text_in_a_notebook():
+    page = Page("<i>").text("<b>a</b> ![b](c.png) `<u>` $a<b$").table(pd.DataFrame({"$<s>$": [1]}))
+    text = notebook_text(page)
+    assert not re.findall(r"<[ibs]>|!\[", text)
+    assert "`<u>` $a<b$" in text
+    assert "<span>$</span>&lt;s&gt;" in text
 
 
 def test_negative_numbers_get_a_minus_but_names_keep_their_hyphens():
@@ -260,5 +365,7 @@ def test_a_slider_works_offline_by_keyboard_on_a_phone(tmp_path):
 def test_the_manual_s_example_runs(tmp_path, monkeypatch):
     manual = (Path(__file__).parents[1] / "docs" / "pages.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
-    exec("".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
+    script = tmp_path / "example.py"  # a cell shows its source, so it needs a file
+    script.write_text("".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), "utf-8")
+    assert runpy.run_path(str(script))["code"].printed == "0.954"
     assert "the MAP is 0.56" in (tmp_path / "coin.html").read_text(encoding="utf-8")

@@ -5,11 +5,10 @@ import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
-from xml.etree.ElementTree import Element, tostring
 
-from latex2mathml.converter import convert_to_element
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
+from markdown_it.token import Token
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from pygments import highlight
 from pygments.formatters.html import HtmlFormatter
@@ -17,10 +16,13 @@ from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
 from pointpost.common.errors import InputError
+from pointpost.reports.mathml import mathml
 
 HYPHEN_FOR_MINUS = re.compile(r"(?<=[\s(\[=])-(?=\d)")
 JOINED = ("text_special", "code_inline", "math_inline", "strong_close", "em_close")
 DISPLAYED = re.compile(r"```.*?```|(\$\$(?:(?!\n\s*\n).)*?\$\$)", re.DOTALL)
+# In prose: a $$, a command that is no part of a Windows path, or any command after a $.
+STRAY_LATEX = re.compile(r"\$\$|(?<![\w:.\\])\\[a-zA-Z]{2}|\$.*\\[a-z]{2}")
 PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 
 
@@ -59,33 +61,22 @@ def _on_one_line(found: re.Match[str]) -> str:
 
 
 def _formula(latex: str, options: Mapping[str, Any]) -> str:
-    display = "block" if options["display_mode"] else "inline"
-    try:
-        tree = convert_to_element(latex.replace("{aligned}", "{align*}"), display=display)
-    except Exception as error:  # latex2mathml's errors share no base class
-        raise InputError(f"The formula {latex!r} is not LaTeX that can be read.") from error
-    # latex2mathml's own serialiser unescapes everything, so \text{<b>} would become markup.
-    for element in tree.iter():
-        element.text = element.text and html.unescape(element.text)
-        if element.tag in ("mi", "mo"):
-            _space(element, latex)
-    del tree.attrib["xmlns"]
-    return tostring(tree, encoding="unicode")
+    return mathml(latex, displayed=options["display_mode"])
 
 
-def _space(element: Element, latex: str) -> None:
-    """Space a symbol as TeX would, where latex2mathml and the browser do not."""
-    text = element.text or ""
-    if text == r"\arg":
-        element.text = "arg"
-    elif text.startswith("\\") and len(text) > 1:
-        raise InputError(f"The formula {latex!r} has an unknown command, {text}.")
-    if text == "~":
-        element.tag, element.text = "mo", "∼"
-    elif text in ("|", "‖"):
-        element.attrib.update(lspace="0", rspace="0")
-    elif element.tag == "mi" and len(text) > 1:
-        element.set("class", "function")  # log, exp
+def _refuse_stray_latex(state: StateCore) -> None:
+    for token in state.tokens:
+        if STRAY_LATEX.search("".join(map(_unescaped, token.children or []))):
+            raise InputError(
+                f"The text {token.content!r} has LaTeX outside a formula. Close each $ and $$, "
+                "and leave no space just inside a single $."
+            )
+
+
+def _unescaped(token: Token) -> str:
+    """Prose as it was typed. Code, formulas and what was escaped leave a gap."""
+    is_backslash = token.type == "text_special" and token.content == token.markup
+    return token.content if token.type == "text" or is_backslash else " "
 
 
 def _minus_signs(state: StateCore) -> None:
@@ -104,6 +95,7 @@ def _parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark", options).enable("table")
     parser.disable("image")  # it would be fetched from outside the file
     parser.core.ruler.before("text_join", "minus", _minus_signs)  # what `plain` escaped is spared
+    parser.core.ruler.before("text_join", "stray", _refuse_stray_latex)
     return parser.use(
         dollarmath_plugin,
         renderer=_formula,

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 CROWD = 400  # past this many points or cells, a layer is smaller as pixels than as shapes
 DPI = 150  # of such layers
+PNG_DPI = 100  # a wide figure then fills a notebook's column
 WIDEST = 1.5  # CSS pixels a point
 PHONE = (
     "screen and (max-width: 700px)"  # as in page.css; below it a wide figure's text is too small
@@ -68,22 +69,32 @@ def narrow_svg(figure: "Figure") -> bytes | None:
             return svg(figure)
 
 
+def png(figure: "Figure") -> bytes:
+    """The figure as pixels, for a notebook."""
+    from matplotlib import rc_context
+
+    buffer = io.BytesIO()
+    with rc_context({"savefig.bbox": "standard"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", NO_GLYPH)  # the page has them, in the browser's fonts
+        figure.savefig(buffer, format="png", dpi=PNG_DPI, facecolor="auto")
+    return buffer.getvalue()
+
+
 def image(
     picture: bytes, description: str, attributes: str = "", narrow: bytes | None = None
 ) -> str:
     """An `<img>` that holds an SVG from `svg`. A phone shows `narrow` in its place."""
     found = re.search(rb'width="([\d.]+)pt"', picture)
     size = f"--widest:{(float(found[1]) if found else 600) * WIDEST:.0f}px"
-    tag = (
-        f'<img alt="{html.escape(description)}" style="{size}" {attributes} src="{_url(picture)}">'
-    )
+    tag = f'<img alt="{html.escape(description)}" style="{size}" {attributes} src="{url(picture)}">'
     if narrow is None:
         return tag
-    return f'<picture><source media="{PHONE}" srcset="{_url(narrow)}">{tag}</picture>'
+    return f'<picture><source media="{PHONE}" srcset="{url(narrow)}">{tag}</picture>'
 
 
-def _url(picture: bytes) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(picture).decode()
+def url(picture: bytes, kind: str = "svg+xml") -> str:
+    """An address that holds the picture itself."""
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
 
 
 def _length(array: object) -> int:
