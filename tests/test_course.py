@@ -1,178 +1,111 @@
-"""Every script of the course runs, and its finding is true. Then the helper and the index."""
+"""The site around the pages, built from three tiny scripts, and the real scripts' source."""
 
 import ast
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
+from urllib.parse import unquote
+from zipfile import ZipFile
 
-import numpy as np
+import nbformat
 import pytest
-from pytest import approx  # noqa: PT013
+from nbclient import NotebookClient
 
 import pointpost as pp
 from pointpost.cli import main
-from pointpost.course import site as course
+from pointpost.course import contents, site
 
-SLIDERS = {"coin", "regularisation", "gaussian_mixture"}
+TERMS = {"one": ["zero", "Évidence"], "two": ["Bayes' rule"], "three": ["EM", "average"]}
+SCRIPT = """
+import numpy as np
 
-
-def words(html):
-    """What a reader sees outside figures and code."""
-    body = html[html.index("<main>") : html.index("</main>")]
-    return re.sub(r"<pre.*?</pre>|<[^>]*>", "", body, flags=re.S)
+import pointpost as pp
 
 
-def run(name):
-    """A quick run's facts and finding, once its page is seen to be complete."""
-    page, facts = course.load(name).run(quick=True)
-    html = page.html()
-    for part in ('class="question"', 'class="finding"', "<math", "<img", "<table", ">Model<"):
-        assert part in html
-    assert html.count('class="exercise"') == html.count("<summary>Answer") == 2
-    assert ('type="range"' in html) == (name in SLIDERS)
-    assert not re.findall(r"\$|\\[a-z]+|[{}]|\bnan\b|\binf\b|np\.\w+", words(html))
-    return facts, " ".join(page.finding_text.split())
+@pp.experiment("Title {name}", "Question {name}?")
+def {name}(page, seed, quick):
+    page.section("A problem")
+    for term in {terms}:
+        page.definition(term, f"**{{term}}** means $x$.")
+    with page.cell():
+        y = np.random.default_rng(seed).normal(size=1000)
+    with page.cell():
+        print(f"{{y @ y:.9f}}")
+    if "{name}" == "one":
+        figure, ax = pp.style.figure(size=(2, 2))
+        ax.plot(y[:5])
+        page.figure(figure, "Five values.")
+    with page.solution() as code:
+        print(y.size, "secret values")
+    page.exercise("How many?", "A secret answer.", "code", code)
+    page.finding(f"The mean of {name} is {{y.mean():.4f}}.")
+"""
 
 
-def test_likelihood():
-    facts, finding = run("likelihood")
-    assert facts["total"] == approx(1)
-    assert facts["area"] == approx(1 / 11)
-    assert facts["mle"] == approx(0.7)
-    assert facts["ratio"] == approx(0.7**7 * 0.3**3 / 0.5**10)
-    entropy = -0.7 * np.log(0.7) - 0.3 * np.log(0.3)
-    assert facts["lost"] == approx(745 / entropy, rel=0.08)
-    assert facts["model"] == approx(facts["sum_of_logs"])
-    assert "area over θ is 0.091" in finding
+@pytest.fixture(scope="module")
+def scripts(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scripts")
+    for name, terms in TERMS.items():
+        (folder / f"{name}.py").write_text(SCRIPT.format(name=name, terms=terms), "utf-8")
+    return folder
 
 
-def test_normal_mle():
-    facts, finding = run("normal_mle")
-    assert (facts["five_mu"], facts["five_variance"]) == approx((30, 200))
-    assert (facts["mu"], facts["sigma"]) == approx((5, 2), abs=0.7)
-    curvature = -100 / facts["sigma"] ** 2
-    assert (facts["along_mu"], facts["along_sigma"]) == approx((curvature, 2 * curvature))
-    assert facts["peak_at_true_mu"] == approx(np.hypot(facts["sigma"], facts["mu"] - 5))
-    assert f"μ = {facts['mu']:.2f}" in finding
+def substitute(patch, scripts):
+    patch.setattr(contents, "PARTS", {"First": ("one", "two"), "Last": ("three",)})
+    patch.setattr(contents, "NAMES", tuple(TERMS))
+    patch.setattr(contents, "scripts", lambda: scripts)
 
 
-def test_mle_properties():
-    facts, finding = run("mle_properties")
-    assert facts["variance_ratio"] == approx(4 / 5, abs=0.1)
-    assert facts["rate_ratio"] == approx(5 / 4, abs=0.13)
-    assert facts["coin_ratio"] == approx(1, abs=0.25)
-    assert facts["spread"] == approx(1, abs=0.12)
-    assert facts["curvature_misfit"] < 0.03
-    assert abs(facts["skew_large"]) < 0.5 < 1 < facts["skew_small"]
-    assert facts["rate_times_wait"] == approx(1, abs=1e-4)
-    assert f"{1 - facts['variance_ratio']:.0%} too small" in finding
+@pytest.fixture
+def tiny(monkeypatch, scripts):
+    substitute(monkeypatch, scripts)
 
 
-def test_coin():
-    facts, finding = run("coin")
-    assert (facts["mle"], facts["map"], facts["map_of_many"]) == approx((0.8, 0.75, 801 / 1002))
-    assert (facts["tails_by_mle"], facts["tails_by_posterior"]) == approx((0, 2 / 7))
-    assert (facts["mode_in_theta"], facts["mode_in_log_odds"]) == approx((0.8, 0.75), abs=1e-3)
-    assert "from 0.80 to 0.75" in finding
-    assert "0.7994" in finding
+@pytest.fixture(scope="module")
+def built(scripts, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    with pytest.MonkeyPatch.context() as patch:
+        substitute(patch, scripts)
+        site.build(folder, None, seed=0, quick=True, answers=True, jobs=1)
+    return folder
 
 
-def test_regularisation():
-    facts, finding = run("regularisation")
-    assert facts["against_sklearn"] < 1e-8
-    assert (facts["zeros"], facts["zeros_drawn"]) == (5, 0)
-    assert "5 of 10 weights" in finding
+def read(path):
+    return path.read_text(encoding="utf-8")
 
 
-def test_gaussian_mixture():
-    facts, finding = run("gaussian_mixture")
-    assert facts["miss"] < 0.3
-    assert facts["least_gain"] > -1e-8
-    assert facts["bound_error"] < 1e-6
-    assert facts["shortfall"] > 100
-    assert facts["mle"] == "no-maximum"
-    assert facts["smallest"] > 0.02
-    assert facts["relabelled_sd"] < 0.1 < 1 < facts["raw_sd"]
-    assert f"In {facts['steps']} steps" in finding
+def links(path, relation=None):
+    rel = f'rel="{relation}" ' if relation else "[^>]*"
+    return re.findall(f'<a {rel}href="([^"]+)"', read(path))
 
 
-def test_two_coins():
-    facts, finding = run("two_coins")
-    assert (facts["lowest_sum"], facts["highest_sum"]) == approx((1.2, 1.2))
-    assert facts["highest_a"] - facts["lowest_a"] > 0.5
-    assert facts["correlation"] < -0.3
-    assert (facts["a"], facts["b"], facts["disagreement"]) == approx((0.797, 0.52, 0), abs=1e-3)
-    assert "0.80 and 0.52" in finding
-
-
-def test_exponential_mixture():
-    facts, finding = run("exponential_mixture")
-    assert facts["step_error"] < 1e-10
-    assert facts["error_many"] < 0.04 < facts["error_few"]
-    assert facts["steps_apart"] < 20 < 1000 < facts["steps_close"]
-    assert f"{facts['steps_close']:,} when" in finding
-
-
-def test_logistic():
-    facts, finding = run("logistic")
-    assert facts["loss"] == approx(facts["log_loss"])
-    assert (facts["mle"], facts["map"]) == ("no-maximum", "ok")
-    assert facts["late"] > 3 * max(facts["early"], facts["map_length"])
-    assert facts["plug_in"] == approx(0.99)
-    assert 0.55 < facts["predictive"] < 0.9
-    assert f"predictive says {facts['predictive']:.0%}" in finding
-
-
-def test_network():
-    facts, finding = run("network")
-    assert facts["loss_mismatch"] < 1e-8
-    scores = [facts[f"{name}_near"] for name in ("map", "advi", "nuts")]
-    assert facts["mle_near"] < -np.log(3) < -0.5 < min(scores)
-    assert facts["mle_far"] < facts["map_far"] < facts["nuts_far"] - 0.1
-    assert facts["mle_doubt"] < facts["map_doubt"] < facts["nuts_doubt"]
-    assert f"only to {facts['nuts_far']:.2f}" in finding
-
-
-def test_bayes_classifier():
-    facts, finding = run("bayes_classifier")
-    assert facts["rules_differ"] == 0
-    assert facts["formula_error"] < 1e-10
-    assert 0 <= facts["right_risk"] - facts["bayes_risk"] < 0.005
-    assert facts["wrong_risk"] - facts["bayes_risk"] > 0.015
-    assert facts["loss"] < facts["plug_in_loss"]
-    assert facts["digits"] == approx(0.9, abs=0.03)
-    assert f"less than {facts['bayes_risk']:.1%}" in finding
-
-
-def test_when_the_mode_misleads():
-    facts, finding = run("when_the_mode_misleads")
-    assert facts["nearest"] > 1.5
-    assert facts["median"] == approx(np.sqrt(19.34), abs=0.06)  # chi-squared's median
-    assert facts["centred"] == "no-maximum"
-    assert facts["tau"] == approx(4.7, abs=0.4)
-    assert facts["verified"] == approx(30_000)
-    assert abs(facts["stock"]) < 1
-    assert "a mean of 30,000" in finding
-
-
-def test_growing_data():
-    facts, finding = run("growing_data")
-    assert (facts["error_power"], facts["gap_power"]) == approx((-0.5, -1), abs=0.08)
-    assert facts["coverage"] == approx(0.95, abs=0.04)
-    assert (facts["covers_few"], facts["covers_many"]) == approx((1 - 0.9**5, 0.95), abs=0.07)
-    assert facts["laplace_many"] < facts["laplace_few"] / 2
-    assert facts["laplace_p"] < 1e-4 < facts["posterior_p"]
-    assert "Across 13 models" in finding
+def texts(folder):
+    return {path.name: read(path) for path in folder.iterdir() if path.suffix != ".whl"}
 
 
 def test_every_script_is_listed_and_tested():
-    assert {path.stem for path in course.scripts().glob("*.py")} == set(course.NAMES)
-    assert [name for name in course.NAMES if f"test_{name}" not in globals()] == []
+    assert {path.stem for path in contents.scripts().glob("*.py")} == set(contents.NAMES)
+    tests = "".join(map(read, Path(__file__).parent.glob("test_course_*.py")))
+    assert [name for name in contents.NAMES if f"def test_{name}(" not in tests] == []
 
 
-@pytest.mark.parametrize("name", course.NAMES)
+@pytest.mark.parametrize("name", contents.NAMES)
+def test_a_script_s_links_lead_to_the_pages_that_they_name(name):
+    numbers = {each: number for number, each in enumerate(contents.NAMES, start=1)}
+    wrong = []
+    for words, target in re.findall(r"\[([^][]*)\]\((\w+)\.html", read(site.script(name))):
+        named = re.search(r"[Pp]age\s+(\d+)", words)
+        exists = target in numbers or target in ("index", "glossary")
+        if not exists or (named and int(named[1]) != numbers.get(target)):
+            wrong.append((words, target))
+    assert wrong == []
+
+
+@pytest.mark.parametrize("name", contents.NAMES)
 def test_a_script_uses_only_the_public_interface(name):
-    source = (course.scripts() / f"{name}.py").read_text(encoding="utf-8")
+    source = read(site.script(name))
     imports = [n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.Import | ast.ImportFrom)]
     ours = [line for line in map(ast.unparse, imports) if "pointpost" in line]
     assert ours == ["import pointpost as pp"]
@@ -180,36 +113,118 @@ def test_a_script_uses_only_the_public_interface(name):
     assert source.endswith(f'if __name__ == "__main__":\n    {name}.main()\n')
 
 
-def test_the_index_leads_to_each_page_in_order(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(course, "PARTS", {"Coins": ("likelihood", "coin")})
-    monkeypatch.setattr(course, "NAMES", ("likelihood", "coin"))
+def test_pages_are_numbered_and_chained_at_top_and_bottom(built):
+    chain = [None, "one.html", "two.html", "three.html", None]
+    for number in (1, 2, 3):
+        before, page, after = chain[number - 1], built / chain[number], chain[number + 1]
+        assert f"<h1>{number}. Title {page.stem}</h1>" in read(page)
+        assert links(page, "prev") == ([before] * 2 if before else [])
+        assert links(page, "next") == ([after] * 2 if after else [])
+        for other in ("index.html", "glossary.html", f"{page.stem}.ipynb"):
+            assert links(page).count(other) == 2
+
+
+def test_every_link_leads_to_a_file_and_its_anchor(built):
+    found = [(page, link) for page in built.glob("*.html") for link in links(page)]
+    assert len(found) > 30
+    for page, link in found:
+        file, _, anchor = unquote(link).partition("#")
+        target = built / file if file else page
+        assert target.exists()
+        assert not anchor or f'id="{anchor}"' in read(target)
+
+
+def test_the_index_leads_to_the_glossary_the_pages_and_the_notebooks(built):
+    [wheel] = built.glob("*.whl")
+    pages, notebooks = ([f"{name}.{kind}" for name in TERMS] for kind in ("html", "ipynb"))
+    assert links(built / "index.html") == ["glossary.html", *pages, wheel.name, *notebooks]
+    for part in ("2. Title two", "Question two?", "The mean of two", "<img"):
+        assert part in read(built / "index.html")
+
+
+def test_the_glossary_is_alphabetical(built):
+    glossary = read(built / "glossary.html")
+    defined = re.findall(r"<strong>(.*?)</strong> means", glossary)
+    assert defined == ["average", "Bayes' rule", "EM", "Évidence", "zero"]
+    assert '<a href="two.html#term-bayes-rule">' in glossary
+
+
+def test_the_site_is_the_same_from_any_number_of_workers(built, tiny, tmp_path):
+    site.build(tmp_path, None, seed=0, quick=True, answers=True, jobs=2)
+    assert texts(tmp_path) == texts(built)
+
+
+def test_a_notebook_runs_in_jupyter_and_prints_what_its_page_shows(built, tmp_path):
+    notebook = nbformat.read(built / "one.ipynb", as_version=4)
+    nbformat.validate(notebook)
+    NotebookClient(notebook, timeout=120, resources={"metadata": {"path": tmp_path}}).execute()
+    [printed] = [out.text for cell in notebook.cells for out in cell.get("outputs", [])]
+    assert printed in read(built / "one.html")
+    sources = [cell.source for cell in notebook.cells]
+    assert sources[0].startswith("# 1&#46; Title one\n\nQuestion one?\n\nThe mean of one")
+    assert {"**zero** means $x$.", "## A problem"} <= set(sources)
+    assert sum("](data:image/png;base64," in source for source in sources) == 1
+    answer = sources[sources.index("# Your answer") + 1]
+    assert re.match("<details>.*A secret answer.*```python.*1000 secret values", answer, re.S)
+
+
+def test_the_wheel_installs_this_pointpost(built, tmp_path):
+    [wheel] = built.glob("*.whl")
+    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-compile"]
+    subprocess.run([*pip, "--target", tmp_path, wheel], check=True, capture_output=True)
+    for file in ("__init__.py", "reports/page.css"):
+        assert read(tmp_path / "pointpost" / file) == read(Path(pp.__file__).parent / file)
+    assert (tmp_path / "pointpost" / "experiments" / "two.py").exists()
+    [installed] = tmp_path.glob("*.dist-info")
+    assert "Requires-Dist: pymc" in read(installed / "METADATA")
+    assert "pointpost.cli:main" in read(installed / "entry_points.txt")
+
+
+def test_a_print_gives_no_answer_away(built, tmp_path):
+    browser = shutil.which("chromium") or shutil.which("chromium-browser")
+    if browser is None or shutil.which("pdftotext") is None:
+        pytest.skip("Chromium or pdftotext is not installed")
+    pdf = tmp_path / "page.pdf"
+    command = [browser, "--headless", "--no-sandbox", f"--user-data-dir={tmp_path}"]
+    command += [f"--print-to-pdf={pdf}", (built / "two.html").as_uri()]
+    subprocess.run(command, check=True, capture_output=True, timeout=120)
+    text = subprocess.check_output(["pdftotext", pdf, "-"], text=True)
+    assert ("How many?" in text, "secret" in text) == (True, False)
+
+
+def test_no_file_holds_the_answers_when_they_are_left_out(tiny, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(site, "MOST_WORKERS", 1)
     assert main(["course", "--quick", "--no-answers", "--out", str(tmp_path)]) == 0
     printed = capsys.readouterr()
     assert str(tmp_path / "index.html") in printed.out
-    assert re.findall(r"(\d)/2 (\w+) +[\d.]+ s", printed.err) == [
-        ("1", "likelihood"),
-        ("2", "coin"),
-    ]
-    index = (tmp_path / "index.html").read_text(encoding="utf-8")
-    assert re.findall(r'href="(\w+\.html)"', index) == ["likelihood.html", "coin.html"]
-    assert index.count("<img") == 2
-    assert "What does one formula say" in index
-    assert "0.7994" in index
-    coin = (tmp_path / "coin.html").read_text(encoding="utf-8")
-    assert coin.count('class="exercise"') == 2
-    assert "<summary>Answer" not in coin
-    assert "Long runs come mostly" not in coin
+    assert sorted(re.findall(r"\d/3 (\w+) +[\d.]+ s", printed.err)) == sorted(TERMS)
+    written = texts(tmp_path)
+    assert all("How many?" in written[name] for name in ("two.html", "two.ipynb"))
+    assert [name for name, text in written.items() if "secret" in text] == []
+    with ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert [name for name in wheel.namelist() if "experiments/" in name] == []
 
 
-def test_one_page_alone_follows_its_seed(tmp_path):
-    pages = [
-        course.build(tmp_path / str(i), "likelihood", seed=seed, quick=True, answers=True)
-        for i, seed in enumerate([1, 1, 2])
-    ]
-    assert list(pages[0].parent.iterdir()) == [tmp_path / "0" / "likelihood.html"]
-    first, again, other = (page.read_text(encoding="utf-8") for page in pages)
-    assert first == again
-    assert re.search(r"At toss [\d,]+", first)[0] != re.search(r"At toss [\d,]+", other)[0]
+def test_a_page_built_alone_follows_its_seed_and_has_no_dead_link(built, tiny, tmp_path):
+    page = site.build(tmp_path, "two", seed=1, quick=True, answers=True)
+    assert sorted(texts(tmp_path)) == ["two.html", "two.ipynb"]
+    assert set(links(page)) == {"two.ipynb"}
+    assert "<h1>2. Title two" in read(page)
+    alone, first = (re.search("The mean .*", read(path))[0] for path in (page, built / page.name))
+    assert alone != first
+
+
+def test_a_script_renews_its_page_within_a_built_site(built, tiny, tmp_path):
+    shutil.copytree(built, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "two.html").unlink()
+    (tmp_path / "two.ipynb").unlink()
+    site.load("two").main(["--quick", "--out", str(tmp_path)])
+    assert texts(tmp_path) == texts(built)
+
+
+def test_a_teacher_s_script_of_the_same_name_is_no_page_of_the_course(tiny, scripts, tmp_path):
+    assert contents.course_of(scripts / "two.py") == tuple(TERMS)
+    assert contents.course_of(Path(shutil.copy(scripts / "two.py", tmp_path))) == ()
 
 
 @pytest.mark.parametrize(
@@ -223,12 +238,12 @@ def test_one_page_alone_follows_its_seed(tmp_path):
 def test_bad_input_is_refused_before_any_work(tmp_path, name, seed, out, message):
     (tmp_path / "taken").touch()
     with pytest.raises(pp.InputError, match=message):
-        course.build(tmp_path / out, name, seed=seed, quick=True, answers=True)
+        site.build(tmp_path / out, name, seed=seed, quick=True, answers=True)
     assert [path.name for path in tmp_path.iterdir()] == ["taken"]
 
 
-def test_the_manuals_fourteenth_script_runs_from_the_command_line(tmp_path):
-    manual = (course.scripts().parent / "docs" / "course.md").read_text(encoding="utf-8")
+def test_the_manual_s_own_script_runs_from_the_command_line(tmp_path):
+    manual = (contents.scripts().parent / "docs" / "course.md").read_text(encoding="utf-8")
     (tmp_path / "streak.py").write_text(re.search("```python\n(.*?)```", manual, re.S)[1], "utf-8")
 
     def call(*flags):
@@ -242,6 +257,8 @@ def test_the_manuals_fourteenth_script_runs_from_the_command_line(tmp_path):
     assert f"{2 / 14:.0%}" in page
     assert "quick run with seed 3" in page
     assert "<summary>Answer" not in page
+    assert "runs = [1, 3, 10]" in read(tmp_path / "reports" / "streak.ipynb")
+    assert any((tmp_path / "reports").glob("pointpost-*.whl"))
     refused = call("--seed", "-1", "--out", "other")
     assert (refused.returncode, refused.stderr) == (2, "streak: seed must be at least 0, not -1.\n")
     assert not (tmp_path / "other").exists()
