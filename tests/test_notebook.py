@@ -1,13 +1,17 @@
 """The starter notebook runs from top to bottom, and finds what to install from."""
 
 import subprocess
+import sys
 from importlib import metadata
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import pandas as pd
 import pytest
 from nbclient import NotebookClient
+
+from pointpost.reports.notebooks import SETUP
 
 NOTEBOOK = Path(__file__).parents[1] / "notebooks" / "start.ipynb"
 
@@ -20,7 +24,7 @@ def read():
 def test_the_notebook_makes_a_first_report(tmp_path):
     notebook, cells = read()
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
-    install, compare, picture, _, converge, lessons = (cell.outputs for cell in cells)
+    install, compare, picture, _, converge, _, lessons = (cell.outputs for cell in cells)
     assert install == []
     assert "The MAP is" in compare[-1].data["text/html"]
     assert any(kind.startswith("image/") for kind in picture[-1].data)
@@ -29,6 +33,24 @@ def test_the_notebook_makes_a_first_report(tmp_path):
     assert "<h1>A coin" in (tmp_path / "first-report" / "report.html").read_text(encoding="utf-8")
     table = pd.read_csv(tmp_path / "first-report" / "estimates.csv", index_col="estimator")
     assert table.loc[["mle", "map"], "estimate"].tolist() == pytest.approx([0.8, 0.75])
+
+
+def test_it_installs_as_the_course_s_notebooks_do():
+    assert read()[1][0].source == SETUP
+
+
+def test_in_colab_the_first_cell_asks_for_the_wheel_and_reports_a_failure(tmp_path, monkeypatch):
+    wheel = tmp_path / "pointpost-0.1.0-py3-none-any.whl"
+    colab = SimpleNamespace(files=SimpleNamespace(upload=wheel.touch))
+    monkeypatch.setitem(sys.modules, "google", SimpleNamespace(colab=colab))
+    monkeypatch.setitem(sys.modules, "google.colab", colab)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(metadata, "distributions", lambda **_: [])
+    monkeypatch.setattr(
+        subprocess, "run", lambda pip, **_: SimpleNamespace(returncode=1, stderr=f"Bad {pip[-1]}")
+    )
+    with pytest.raises(RuntimeError, match=f"Bad .*{wheel.name}"):
+        exec(SETUP, {})
 
 
 @pytest.mark.parametrize(
