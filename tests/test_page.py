@@ -85,6 +85,7 @@ def test_a_command_is_set_or_refused_and_never_shown_raw():
         (r"\begin{pmatrix} a \end{pmatrix}^2", "<msup><mrow><mo>(</mo><mtable>"),
         (r"\begin{cases} a \\[4pt] b \end{cases}", "<mtd><mi>b</mi></mtd>"),
         (r"\big\{ x \Big\rangle", "<mo>{</mo><mi>x</mi><mo>⟩</mo>"),
+        (r"\overline{xy} := z", "<mi>y</mi></mrow></mrow><mo>≔</mo>"),
         (r"\left< x \right>", "<mo>⟨</mo>"),
         (r"a \not= b \pm c", "<mo>≠</mo><mi>b</mi><mo>±</mo>"),
         (r"\text{5\%}", "<mtext>5%</mtext>"),

@@ -99,7 +99,7 @@ def index(entries: Mapping[str, Entry], wheel: Path | None) -> Page:
             page.link_card(link, entry.heading, entry.question, entry.finding, entry.cover)
     page.section("Notebooks").text(NOTEBOOKS)
     if wheel is not None:
-        page.text(f"Download [{Page.plain(wheel.name)}]({wheel.name}) too: they install it.")
+        page.text(f"They install pointpost from [this file]({wheel.name}), so download it too.")
     links = (f"- [{Page.plain(entry.heading)}]({entry.name}.ipynb)" for entry in entries.values())
     return page.text("\n".join(links))
 

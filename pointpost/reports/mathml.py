@@ -28,12 +28,14 @@ REWORDINGS = [
     (r"\{aligned\}", "{align*}"),
     (r"\\\\\[[-\d. ]+[a-z]{2}\]", r"\\\\"),  # extra space between rows
     (r"\\mathrm\{", r"\\mathrm{ "),  # or a single letter stays italic
+    (r":=", r"\\coloneqq "),
     (r"\\not\s*=", r"\\neq "),
 ]
 
 CHILDREN = {"msub": 2, "msup": 2, "munder": 2, "mover": 2, "mfrac": 2, "mroot": 2}
 CHILDREN |= {"msubsup": 3, "munderover": 3}
 WITH_LIMITS = {"msub": "munder", "msubsup": "munderover"}
+RULES = {"mover": "overline", "munder": "underline"}
 TAKE_LIMITS = ("max", "min", "sup", "inf", "lim", "∑", "∏")
 OPERATORS = frozenset("±∓×·−≤≥≈≠∝∼→←⟂⟺⟹⟸⟶⟵:;")  # which latex2mathml takes for letters
 ANGLES = {"<": "⟨", ">": "⟩"}
@@ -175,6 +177,10 @@ def _mend_structure(element: Element, limits: bool) -> None:
         element.set("class", "boxed")
     if element.tag == "mo" and len(element):  # from \mathop
         element.tag = "mrow"
+    if element.tag in RULES and element[-1].text == "―":  # which most fonts cannot stretch
+        element.attrib = {"class": RULES[element.tag]}
+        element.tag = "mrow"
+        del element[-1]
     if element.tag in CHILDREN:
         _mend_arguments(element)
     if limits and element.tag in WITH_LIMITS:
