@@ -1,178 +1,474 @@
-"""The Normal log-likelihood as a hill: its slices, its gradient and its curvature."""
+"""The Normal log-likelihood: its gradient, its Hessian, and the standard errors that follow."""
+
+from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
-from scipy import stats
+import pymc as pm
+from scipy import optimize, stats
 
 import pointpost as pp
 
 style = pp.style
-FIVE = [10, 20, 30, 40, 50]
-MU, SIGMA, N = 5, 2, 100
+MU, SIGMA = 5, 2  # of the simulated measurements
 
 
-def height(result: pp.Result, mu: ArrayLike, sigma: ArrayLike) -> np.ndarray:
-    """The model's log-likelihood, for arrays of any shape."""
-    mu, sigma = np.broadcast_arrays(mu, sigma)
-    points = pd.DataFrame({"mu": mu.ravel(), "sigma": sigma.ravel()})
-    return result.problem.log_likelihood(points).reshape(mu.shape)
-
-
-def derivatives(result: pp.Result, mu: float, sigma: float) -> tuple[np.ndarray, np.ndarray]:
-    """In (μ, σ). The model declares the variance, so the chain rule is needed."""
-    gradient, hessian = map(np.array, result.problem.derivatives({"mu": mu, "sigma": sigma}))
-    chain = np.array([1, 2 * sigma])
-    return chain * gradient, np.outer(chain, chain) * hessian + np.diag([0, 2 * gradient[1]])
-
-
-def five_numbers(page: pp.Page) -> dict[str, float]:
-    page.section("Five numbers")
+def the_problem(page: pp.Page) -> Callable:
+    page.section("Five measurements")
     page.text(r"""
-        For $n$ independent Normal measurements, the log-likelihood is, up to a constant,
-        $$\ell(\mu, \sigma) = -n \log \sigma - \frac{1}{2\sigma^2} \sum_i (y_i - \mu)^2$$
-        Setting both derivatives to zero gives the MLE. Its variance divides by $n$, not $n - 1$:
-        $$\hat\mu = \bar y \qquad \hat\sigma^2 = \frac{1}{n} \sum_i (y_i - \bar y)^2$$
-        A computer needs neither formula. It can climb the likelihood of this model instead:
+        Five journeys along the same route took 10, 20, 30, 40 and 50 minutes. How long does the
+        journey take on average, how much does it vary, and how sure can we be of either answer?
+
+        Two things are new since [page 1](likelihood.html). There are two unknowns, a centre and a
+        spread. Also, a time can be any number in a range, so the probability of exactly 20.000…
+        minutes is zero, and we need something to take the place of that probability.
     """)
-    result = pp.compare("normal", FIVE, estimators={"climbed": "mle", "formula": "reference-mle"})
-    page.code(result.problem.source)
-    table = result.table.pivot(index="parameter", columns="estimator", values="estimate")
-    page.table(table, f"The MLE of {', '.join(map(str, FIVE))}, with the priors switched off.", 6)
-    mu, variance, sigma = result.fits["climbed"].estimate
-    mus, sigmas, top = np.linspace(5, 55, 300), np.linspace(3, 55, 300), height(result, mu, sigma)
-    figure, (left, right) = style.figure(1, 2, sharey=True)
-    left.plot(mus, np.exp(height(result, mus, sigma) - top), color=style.colour("mle"))
-    right.plot(sigmas, np.exp(height(result, mu, sigmas) - top), color=style.colour("mle"))
-    left.set(title="A bell along μ", xlabel=f"μ, at σ = {sigma:.2f}", ylabel="likelihood / highest")
-    right.set(title="No bell along σ", xlabel=f"σ, at μ = {mu:.0f}")
-    page.figure(figure, "Too small a σ is ruled out at once. Too large a σ fades only slowly.")
-    return {"five_mu": mu, "five_variance": variance}
+    page.definition(
+        "density",
+        r"""A **density** $p(y)$ describes a continuous quantity. The probability that the quantity
+        falls between $a$ and $b$ is the area $\int_a^b p(y)\, dy$, and the total area is 1. A
+        density is a probability per unit of $y$, so it can be greater than 1.""",
+    )
+    page.text(r"""
+        A measurement that is rounded to a small step $\delta$ has a probability of about
+        $p(y_i \mid \theta)\, \delta$. The factor $\delta$ does not depend on $\theta$, so we may
+        drop it. For continuous data, the likelihood is therefore a product of densities.
+
+        We model the times as i.i.d. draws from the Normal, or Gaussian, distribution
+        $N(\mu, \sigma^2)$. Its density is a bell with mean $\mu$ and standard deviation $\sigma$:
+        $$p(y_i \mid \mu, \sigma) = \frac{1}{\sigma \sqrt{2\pi}}
+        \exp\left(-\frac{(y_i - \mu)^2}{2\sigma^2}\right)$$
+        The first two steps of the recipe are to multiply the densities and to take the logarithm.
+        One row contributes $-\log \sigma - \frac{1}{2} \log 2\pi - (y_i - \mu)^2 / (2\sigma^2)$,
+        and adding up $n$ rows gives
+        $$\ell(\mu, \sigma) = -n \log \sigma - \frac{n}{2} \log 2\pi -
+        \frac{1}{2\sigma^2} \sum_i (y_i - \mu)^2$$
+    """)
+    with page.cell():
+
+        def log_likelihood(y, mu, sigma):
+            squares = sum((row - mu) ** 2 for row in y)
+            scale = np.log(sigma) + np.log(2 * np.pi) / 2
+            return -len(y) * scale - squares / (2 * sigma**2)
+
+    return log_likelihood
 
 
-def hill(page: pp.Page, result: pp.Result) -> dict[str, float]:
-    page.section("The hill")
-    y, (mu, _, sigma) = result.problem.data["y"], result.fits["mle"].estimate
-    page.text(rf"""
-        Now take {N} draws from $N({MU}, {SIGMA}^2)$. At any point, the gradient points uphill:
-        $$\frac{{\partial \ell}}{{\partial \mu}} = \frac{{n(\bar y - \mu)}}{{\sigma^2}}$$
-        $$\frac{{\partial \ell}}{{\partial \sigma}} = \frac{{\sum_i (y_i - \mu)^2}}{{\sigma^3}} -
-        \frac{{n}}{{\sigma}}$$
+def solving(page: pp.Page, log_likelihood: Callable) -> tuple[dict[str, float], Callable]:
+    page.section("Two derivatives, two equations")
+    page.text(r"""
+        With two parameters, $\ell$ is a surface over the $(\mu, \sigma)$ plane. At its top it must
+        be level in both directions. The partial derivative $\partial \ell / \partial \mu$ is the
+        slope in the direction of $\mu$. We find it by differentiating as if $\sigma$ were constant.
     """)
+    page.definition(
+        "gradient",
+        r"""The **gradient** $\nabla \ell$ of a function $\ell$ is the vector of its partial
+        derivatives, one for each parameter. It points in the direction in which the function rises
+        fastest, and it is zero at any smooth maximum that is not on an edge.""",
+    )
+    page.text(r"""
+        **The mean.** Only the last term of $\ell$ contains $\mu$, and the derivative of
+        $(y_i - \mu)^2$ is $-2 (y_i - \mu)$. Writing $\bar y$ for the average of the rows,
+        $$\frac{\partial \ell}{\partial \mu} = \frac{1}{\sigma^2} \sum_i (y_i - \mu) =
+        \frac{n (\bar y - \mu)}{\sigma^2}$$
+        Whatever $\sigma$ may be, this is zero only at $\hat\mu = \bar y$.
+
+        **The spread.** The derivative of $\log \sigma$ is $1 / \sigma$, and that of $1 / \sigma^2$
+        is $-2 / \sigma^3$. So
+        $$\frac{\partial \ell}{\partial \sigma} = -\frac{n}{\sigma} +
+        \frac{1}{\sigma^3} \sum_i (y_i - \mu)^2$$
+        Set this to zero and multiply by $\sigma^3$, to get $n \sigma^2 = \sum_i (y_i - \mu)^2$.
+        Both equations must hold at once, so we put in $\mu = \bar y$:
+        $$\hat\sigma^2 = \frac{1}{n} \sum_i (y_i - \bar y)^2$$
+        The MLE divides by $n$. You may have met a formula that divides by $n - 1$, and
+        [page 3](mle_properties.html) explains the difference.
+    """)
+    with page.cell():
+
+        def mle(y):
+            mu = y.mean()
+            return mu, np.sqrt(np.mean((y - mu) ** 2))
+
+        times = np.array([10, 20, 30, 40, 50])
+        mu_hat, sigma_hat = mle(times)
+        print(f"mu {mu_hat:.2f}, sigma {sigma_hat:.2f}")
+    mus, sigmas = np.linspace(5, 55, 300), np.linspace(3, 55, 300)
+    top, colour = log_likelihood(times, mu_hat, sigma_hat), style.colour("mle")
+    figure, (centre, spread) = style.figure(1, 2, sharey=True)
+    centre.plot(mus, np.exp(log_likelihood(times, mus, sigma_hat) - top), color=colour)
+    centre.set(title="A bell along μ", xlabel=f"μ, at σ = {sigma_hat:.2f}")
+    centre.set(ylabel="likelihood / highest")
+    spread.plot(sigmas, np.exp(log_likelihood(times, mu_hat, sigmas) - top), color=colour)
+    spread.set(title="Lopsided along σ", xlabel=f"σ, at μ = {mu_hat:.0f}")
+    page.figure(figure, "The likelihood of the five journeys, along each parameter in turn.")
+    page.text("""
+        The curve along σ is lopsided. A small σ makes the journeys of 10 and 50 minutes almost
+        impossible, so the likelihood falls steeply. A large σ only spreads the density more thinly,
+        so on that side it falls slowly.
+    """)
+    return {"five_mu": mu_hat, "five_variance": sigma_hat**2}, mle
+
+
+def surface(
+    page: pp.Page, log_likelihood: Callable, mle: Callable, seed: int
+) -> tuple[np.ndarray, float, float]:
+    page.section("The whole surface")
+    page.text(f"""
+        To see whether the method works, we need data whose true parameters we know. For the rest
+        of the page we use 100 simulated measurements, with μ = {MU} and σ = {SIGMA}.
+    """)
+    with page.cell():
+        rng = np.random.default_rng(seed)
+        y = rng.normal(5, 2, size=100)
+        mu_hat, sigma_hat = mle(y)
+        print(f"mu {mu_hat:.3f}, sigma {sigma_hat:.3f}")
     mus, sigmas = np.linspace(3.5, 6.5, 121), np.linspace(1.2, 3.4, 121)
-    figure, (left, right) = style.figure(1, 2, size=(8.6, 4))
-    drop = height(result, mu, sigma) - height(result, *np.meshgrid(mus, sigmas))
-    left.contourf(mus, sigmas, np.log1p(drop), levels=10, cmap="Oranges_r", alpha=0.6)
-    for at in ((m, s) for m in mus[10::20] for s in sigmas[10::20]):
-        slope = derivatives(result, *at)[0]
-        left.quiver(*at, *slope / np.linalg.norm(slope), angles="xy", scale=14, width=0.006)
-    left.plot(MU, SIGMA, **style.marker("truth"))
-    left.plot(mu, sigma, **style.marker("mle"), markeredgecolor="white")
-    left.set(title="Log-likelihood", xlabel="μ", ylabel="σ", aspect="equal")
+    drop = log_likelihood(y, mu_hat, sigma_hat) - log_likelihood(y, *np.meshgrid(mus, sigmas))
+    mu, sigma = np.meshgrid(mus[10::20], sigmas[10::20])
+    squares = sigma_hat**2 + (mu_hat - mu) ** 2
+    slope = np.array([(mu_hat - mu) / sigma**2, squares / sigma**3 - 1 / sigma])
+
+    figure, (hill, fit) = style.figure(1, 2, size=(8.6, 4))
+    hill.contourf(mus, sigmas, np.log1p(drop), levels=10, cmap="Oranges_r", alpha=0.6)
+    hill.quiver(mu, sigma, *slope / np.hypot(*slope), angles="xy", scale=14, width=0.006)
+    hill.plot(MU, SIGMA, **style.marker("truth"))
+    hill.plot(mu_hat, sigma_hat, **style.marker("mle"), markeredgecolor="white")
+    hill.set(title="The log-likelihood", xlabel="μ", ylabel="σ", aspect="equal")
     x = np.linspace(MU - 4 * SIGMA, MU + 4 * SIGMA, 200)
-    right.hist(y, bins=14, density=True, color=style.colour("prior"), alpha=0.4)
-    right.plot(x, stats.norm.pdf(x, MU, SIGMA), label="truth", **style.style("truth"))
-    right.plot(x, stats.norm.pdf(x, mu, sigma), label="MLE", color=style.colour("mle"))
-    right.set(title="The fitted density", xlabel="y", ylabel="density")
-    right.legend(handlelength=1.4)
-    caption = "Arrows give the gradient's direction. The square is the MLE, the star the truth."
+    fit.hist(y, bins=14, density=True, color=style.colour("prior"), alpha=0.4)
+    fit.plot(x, stats.norm.pdf(x, MU, SIGMA), label="truth", **style.style("truth"))
+    fit.plot(x, stats.norm.pdf(x, mu_hat, sigma_hat), label="MLE", color=style.colour("mle"))
+    fit.set(title="The fitted density", xlabel="y", ylabel="density")
+    fit.legend(handlelength=1.4)
+    caption = """Darker is higher, and the arrows give the gradient's direction. The square is the
+        MLE, and the star is the truth. The grey bars are a histogram of the data."""
     page.figure(figure, caption, cover=True)
-
-    figure, (left, right) = style.figure(1, 2, sharey=True)
-    left.plot(mus, height(result, mus, sigma), color=style.colour("mle"))
-    left.plot(mu, height(result, mu, sigma), **style.marker("mle"))
-    left.set(xlabel=f"μ, at σ = {sigma:.2f}", ylabel="log-likelihood")
-    for held, name in [(mu, "mle"), (MU, "truth"), (MU + 1, "prior")]:
-        right.plot(
-            sigmas, height(result, held, sigmas), label=f"μ = {held:.2f}", **style.style(name)
-        )
-        peak = np.sqrt(np.mean((y - held) ** 2))
-        right.plot(peak, height(result, held, peak), **style.marker(name))
-    right.set(xlabel="σ")
-    right.legend()
-    page.figure(figure, "Slices through the hill. The peak along σ depends on where μ is held.")
-    at_truth = np.sqrt(np.mean((y - MU) ** 2))
-    page.warning(rf"""
-        A slice along σ peaks at $\sqrt{{\hat\sigma^2 + (\bar y - \mu)^2}}$. That is the MLE,
-        {sigma:.4f}, only when μ is held at *its* MLE. At the true μ it is {at_truth:.4f}.
-    """)
-    return {"mu": mu, "sigma": sigma, "peak_at_true_mu": at_truth}
-
-
-def curvature(page: pp.Page, result: pp.Result) -> dict[str, float]:
-    page.section("Is it a maximum?")
     page.text(r"""
-        The gradient is zero at a summit, in a valley and on a pass. The eigenvalues of the
-        Hessian, the matrix of second derivatives, give the curvature along each principal axis.
+        A computer finds the MLE by following such arrows uphill until the gradient vanishes. It
+        has to adjust both parameters, because the best $\sigma$ depends on $\mu$. We found that
+        for a fixed $\mu$, the best $\sigma^2$ is the average of $(y_i - \mu)^2$. Write
+        $y_i - \mu = (y_i - \bar y) + (\bar y - \mu)$ and expand the square. The cross terms sum to
+        zero, which leaves
+        $$\frac{1}{n} \sum_i (y_i - \mu)^2 = \hat\sigma^2 + (\bar y - \mu)^2$$
     """)
-    x, y = np.meshgrid(*[np.linspace(-1, 1, 41)] * 2)
+    figure, ax = style.figure(size=(7.6, 3.6))
+    for held, name, note in [(mu_hat, "mle", "MLE"), (MU, "truth", "truth"), (6, "prior", "")]:
+        label = f"μ = {held:.2f}" + (f" ({note})" if note else "")
+        ax.plot(sigmas, log_likelihood(y, held, sigmas), label=label, **style.style(name))
+        peak = np.hypot(sigma_hat, mu_hat - held)
+        ax.plot(peak, log_likelihood(y, held, peak), **style.marker(name))
+    top = log_likelihood(y, mu_hat, sigma_hat)
+    ax.set(xlabel="σ", ylabel="log-likelihood", ylim=(top - 40, top + 3))
+    ax.legend(loc="lower right")
+    page.figure(figure, "Three slices through the surface, each with its peak marked.")
+    page.text(f"""
+        So a slice along σ peaks at the MLE, {sigma_hat:.4f}, only when μ is held at its own MLE.
+        Even with μ held at its true value, the peak is elsewhere, at
+        {np.sqrt(np.mean((y - MU) ** 2)):.4f}.
+    """)
+    return y, mu_hat, sigma_hat
+
+
+def curvature(page: pp.Page, y: np.ndarray, sigma_hat: float) -> np.ndarray:
+    page.section("Is it a maximum?")
+    page.text("""
+        The last step of the recipe is to check the curvature. A surface can be level at a maximum,
+        at a minimum, or at a saddle, where it rises in one direction and falls in another. To tell
+        them apart we need all the second derivatives.
+    """)
+    page.definition(
+        "Hessian",
+        r"""The **Hessian** $H$ of a function $\ell$ is the symmetric matrix of its second
+        derivatives, $H_{jk} = \partial^2 \ell / \partial \theta_j \partial \theta_k$. A point with
+        zero gradient is a peak if all the eigenvalues of $H$ are negative there.""",
+    )
+    page.text(r"""
+        Here is the reason. If we walk along a unit vector $v$, the second derivative that we feel
+        is $v^\top H v$. When $v$ is an eigenvector of $H$, this equals its eigenvalue. In any other
+        direction it is a weighted average of the eigenvalues. So if all of them are negative, the
+        surface bends downwards in every direction. Such a matrix is called negative definite.
+    """)
+    u, v = np.meshgrid(*[np.linspace(-1, 1, 41)] * 2)
     figure, axes = style.figure(1, 3, size=(8.6, 3.3))
     shapes = {"Maximum": (-1, -1), "Minimum": (1, 1), "Saddle": (1, -1)}
     for ax, (name, (a, b)) in zip(axes, shapes.items(), strict=True):
-        ax.contourf(x, y, a * x**2 + b * y**2, levels=np.linspace(-2, 2, 17), cmap="RdBu_r")
+        ax.contourf(u, v, a * u**2 + b * v**2, levels=np.linspace(-2, 2, 17), cmap="RdBu_r")
         ax.plot(0, 0, "o", color="black")
-        label = f"eigenvalues {2 * a:+} and {2 * b:+}".replace("-", "−")
+        label = f"{2 * a:+} and {2 * b:+}".replace("-", "−")
         ax.set(title=name, xlabel=label, xticks=[], yticks=[], aspect="equal")
-    page.figure(figure, "The surfaces $\\pm x^2 \\pm y^2$. Red is above the centre, blue below.")
+    caption = r"""The surfaces $\pm u^2 \pm v^2$, with the eigenvalues of their Hessians. Red is
+        higher than the centre, and blue is lower."""
+    page.figure(figure, caption)
     page.text(r"""
-        Eigenvalues of one sign are enough for an extremum, but are not needed. If some are zero
-        and the rest agree, nothing is decided: $-x^2 - y^4$ has a maximum and $-x^2 + y^4$ a
-        saddle, with the same Hessian.
+        The test is sufficient for a maximum, but it is not necessary. If one eigenvalue is zero and
+        the others are negative, it decides nothing: at the origin $-u^2 - v^4$ has a maximum and
+        $-u^2 + v^4$ has a saddle, and their Hessians there are the same.
 
-        At the Normal MLE, in $(\mu, \sigma)$, it is
+        For the Normal model, we differentiate the two first derivatives again:
+        $$\frac{\partial^2 \ell}{\partial \mu^2} = -\frac{n}{\sigma^2}$$
+        $$\frac{\partial^2 \ell}{\partial \mu \partial \sigma} =
+        -\frac{2 n (\bar y - \mu)}{\sigma^3}$$
+        $$\frac{\partial^2 \ell}{\partial \sigma^2} = \frac{n}{\sigma^2} -
+        \frac{3}{\sigma^4} \sum_i (y_i - \mu)^2$$
+        At the MLE, $\mu = \bar y$ makes the mixed derivative zero. The sum of squares there is
+        $n \hat\sigma^2$, so the last line becomes $(n - 3n) / \hat\sigma^2$. Hence
         $$H = -\frac{n}{\hat\sigma^2} \begin{pmatrix} 1 & 0 \\ 0 & 2 \end{pmatrix}$$
     """)
-    mu, _, sigma = result.fits["mle"].estimate
-    eigenvalues = np.linalg.eigvalsh(derivatives(result, mu, sigma)[1])[::-1]
-    table = {
-        "eigenvalue, from the model": eigenvalues,
-        "from the formula": -N / sigma**2 * np.array([1, 2]),
-        "standard error": (-eigenvalues) ** -0.5,
-    }
-    caption = "A sharper peak is a surer estimate: the standard error is 1/√(−eigenvalue)."
-    page.table(pd.DataFrame(table, index=["along μ", "along σ"]), caption)
-    return {"along_mu": eigenvalues[0], "along_sigma": eigenvalues[1]}
+    with page.cell():
+        hessian = -len(y) / sigma_hat**2 * np.diag([1, 2])
+        print("eigenvalues", np.linalg.eigvalsh(hessian).round(1))
+    page.text("Both eigenvalues are negative, so our solution is a maximum.")
+    return hessian
 
 
-def exercises(page: pp.Page) -> None:
-    page.section("Exercises")
-    one = pp.compare("normal", FIVE[:1], estimators=["reference-mle"])
-    heights = height(one, FIVE[0], [1, 1e-3, 1e-6])
-    page.exercise(
-        f"What is the MLE if the only measurement is {FIVE[0]}?",
-        f"""There is none. With μ = {FIVE[0]} and σ = 1, 0.001 and 0.000001, the log-likelihood is
-        {heights[0]:.1f}, {heights[1]:.1f} and {heights[2]:.1f}, and it rises for ever. The
-        verdict on this fit is `{one.fits["reference-mle"].status}`.""",
-    )
-    two = pp.compare("normal", FIVE[:2], estimators=["reference-mle"])
-    (mu, _, sigma), sigmas = two.fits["reference-mle"].estimate, np.geomspace(0.1, 1e9, 2001)
-    over_mu = np.exp(height(two, mu, sigmas)) * sigmas * np.sqrt(np.pi)  # the bell's area
-    areas = [np.trapezoid(over_mu[sigmas <= end], sigmas[sigmas <= end]) for end in (1e3, 1e6, 1e9)]
-    page.exercise(
-        f"""Two measurements, {FIVE[0]} and {FIVE[1]}, do have an MLE. Under flat priors on μ and
-        σ the posterior would be the likelihood divided by its volume. What goes wrong?""",
-        f"""The MLE is μ = {mu:.0f}, σ = {sigma:.0f}. But with μ integrated out, the likelihood
-        falls only like 1/σ. Up to σ = a thousand, a million and a billion, the volume is
-        {areas[0]:.2f}, {areas[1]:.2f} and {areas[2]:.2f}: it has no limit. This posterior is
-        *improper*, and whatever a sampler returns for it means nothing.""",
-    )
-
-
-@pp.experiment(
-    "The Normal MLE", "Where is the top of the likelihood, and how do we know it is one?"
-)
-def normal_mle(page: pp.Page, seed: int, quick: bool) -> dict[str, float]:
-    truth = {"mu": MU, "sigma": SIGMA}
-    result = pp.compare("normal", n=N, truth=truth, estimators=["mle"], seed=seed)
-    facts = five_numbers(page) | hill(page, result) | curvature(page, result)
-    exercises(page)
-    page.finding(f"""
-        For {N} draws from N({MU}, {SIGMA}²), the gradient vanishes at μ = {facts["mu"]:.2f} and
-        σ = {facts["sigma"]:.2f}. The Hessian's eigenvalues there, {facts["along_mu"]:.1f} and
-        {facts["along_sigma"]:.1f}, are both negative. So it is a maximum, curved
-        {facts["along_sigma"] / facts["along_mu"]:.1f} times as sharply along σ as along μ.
+def several_columns(page: pp.Page, seed: int) -> dict[str, np.ndarray]:
+    page.section("Several measurements in a row")
+    page.text(r"""
+        Often each row holds $d$ measurements, such as the length and the width of a leaf. Then
+        $y_i$ is a vector, and so is the mean $\mu$. To describe the spread, we must also say how
+        the measurements vary together.
     """)
-    return facts
+    page.definition(
+        "covariance matrix",
+        r"""The **covariance matrix** $\Sigma$ of a random vector $x$ with mean $\mu$ has the
+        entries $\Sigma_{jk} = E[(x_j - \mu_j)(x_k - \mu_k)]$, where $E$ is the expected value. Its
+        diagonal holds the variances. Any other entry is positive if the two quantities tend to be
+        high together, and negative if one tends to be high when the other is low.""",
+    )
+    page.text(r"""
+        The multivariate Normal distribution $N(\mu, \Sigma)$ has the log density
+        $$\log p(y_i \mid \mu, \Sigma) = -\frac{1}{2} (y_i - \mu)^\top \Sigma^{-1} (y_i - \mu) -
+        \frac{1}{2} \log \det \Sigma - \frac{d}{2} \log 2\pi$$
+        With $d = 1$ and $\Sigma = \sigma^2$, this is the formula that we had before. The MLE keeps
+        its form too, with a product of two vectors in place of the square:
+        $$\hat\mu = \bar y$$
+        $$\hat\Sigma = \frac{1}{n} \sum_i (y_i - \bar y)(y_i - \bar y)^\top$$
+    """)
+    page.folded(
+        "The derivation of the multivariate MLE",
+        r"""
+        It is easier to work with $A = \Sigma^{-1}$, for which $\log \det \Sigma = -\log \det A$.
+        Summing over the rows and dropping the constant gives
+        $$\ell = \frac{n}{2} \log \det A - \frac{1}{2} \sum_i (y_i - \mu)^\top A (y_i - \mu)$$
+        For a symmetric $A$, the gradient of $v^\top A v$ with respect to $v$ is $2 A v$. So the
+        gradient of $\ell$ with respect to $\mu$ is $A \sum_i (y_i - \mu) = n A (\bar y - \mu)$.
+        Since $A$ is invertible, this is zero only at $\mu = \bar y$.
+
+        Next we differentiate with respect to each entry $A_{jk}$, using two facts. First,
+        $v^\top A v = \sum_{j,k} v_j A_{jk} v_k$ has the derivative $v_j v_k$, which is an entry of
+        $v v^\top$. Second, the derivative of $\det A$ is the cofactor of $A_{jk}$, and a cofactor
+        divided by the determinant is an entry of the inverse. So at a symmetric $A$, the
+        derivatives of $\log \det A$ form the matrix $A^{-1} = \Sigma$. Together,
+        $$\frac{\partial \ell}{\partial A} = \frac{n}{2} \Sigma -
+        \frac{1}{2} \sum_i (y_i - \bar y)(y_i - \bar y)^\top$$
+        Setting this to zero gives $\hat\Sigma$. The result must be invertible, which takes at least
+        $d + 1$ rows.
+        """,
+    )
+    with page.cell():
+        true_cov = [[4.0, 1.5], [1.5, 1.0]]
+        rng = np.random.default_rng(seed)
+        leaves = rng.multivariate_normal([10, 5], true_cov, size=200)
+        centred = leaves - leaves.mean(axis=0)
+        cov_hat = centred.T @ centred / len(leaves)
+        print("mean", leaves.mean(axis=0).round(2))
+        print(cov_hat.round(2))
+    figure, ax = style.figure(size=(6.4, 3.8))
+    ax.plot(*leaves.T, ".", color=style.colour("data"), alpha=0.5)
+    style.ellipse(ax, [10, 5], true_cov, label="truth", **style.style("truth"))
+    style.ellipse(ax, leaves.mean(axis=0), cov_hat, label="MLE", color=style.colour("mle"))
+    ax.set(xlabel="length", ylabel="width")
+    ax.legend(loc="upper left")
+    caption = """Simulated leaves. A multivariate Normal density is constant along ellipses, drawn
+        here at two standard deviations. The positive covariance tilts them upwards."""
+    page.figure(figure, caption)
+    return {"leaves": leaves, "cov_hat": cov_hat}
+
+
+def standard_errors(
+    page: pp.Page, log_likelihood: Callable, mle: Callable, y: np.ndarray, hessian: np.ndarray
+) -> np.ndarray:
+    page.section("How precise is the estimate?")
+    page.text("""
+        We return to the 100 measurements. If the peak of the log-likelihood is sharp, then values a
+        little way from the MLE explain the data much worse, and the estimate is precise. The
+        Hessian measures that sharpness, as Taylor's theorem shows.
+    """)
+    page.definition(
+        "quadratic approximation",
+        r"""The **quadratic approximation** of a log-likelihood is its Taylor series about the MLE,
+        up to the second order: $\ell(\theta) \approx \ell(\hat\theta) + \frac{1}{2}
+        (\theta - \hat\theta)^\top H (\theta - \hat\theta)$, where $H$ is the Hessian at the MLE.
+        There is no first-order term, because the gradient is zero there.""",
+    )
+    figure, axes = style.figure(1, 2, sharey=True)
+    z = np.linspace(-3, 3, 200)
+    for ax, rows in zip(axes, [y[:5], y], strict=True):
+        mu, sigma = mle(rows)
+        sigmas = sigma * (1 + z / np.sqrt(2 * len(rows)))
+        drop = log_likelihood(rows, mu, sigmas) - log_likelihood(rows, mu, sigma)
+        ax.plot(sigmas, drop, label="exact", color=style.colour("mle"))
+        ax.plot(sigmas, -(z**2) / 2, "--", label="quadratic", color=style.colour("data"))
+        ax.set(title=f"From {len(rows)} rows", xlabel="σ", ylim=(-4.5, 0.3))
+    axes[0].set(ylabel="ℓ minus its maximum")
+    axes[1].legend(loc="lower center")
+    caption = "The log-likelihood along σ. With more rows it is narrower, and more like a parabola."
+    page.figure(figure, caption)
+    page.text(r"""
+        Compare the quadratic approximation with the log density of the multivariate Normal. They
+        have the same form, with $-H$ in the place of $\Sigma^{-1}$. So near its peak, the
+        likelihood has the shape of a Normal density with the covariance matrix $-H^{-1}$.
+        [Page 3](mle_properties.html) shows that, given enough rows, the same matrix describes how
+        the MLE would vary if we collected the data again.
+    """)
+    page.definition(
+        "standard error",
+        r"""The **standard error** of an estimate is its standard deviation over repeated data sets.
+        For an MLE it is estimated from the Hessian $H$ of the log-likelihood: that of parameter $j$
+        is $\sqrt{(-H^{-1})_{jj}}$. Invert the matrix first, and then take its diagonal.""",
+    )
+    page.text(r"""
+        Our Hessian is diagonal, so it is easy to invert. The standard error of $\hat\mu$ is
+        $\hat\sigma / \sqrt{n}$, and that of $\hat\sigma$ is $\hat\sigma / \sqrt{2n}$. To halve
+        either of them takes four times as much data. Do not confuse them with $\sigma$ itself,
+        which is the spread of single measurements and does not shrink as $n$ grows.
+    """)
+    with page.cell():
+        errors = np.sqrt(np.diag(np.linalg.inv(-hessian)))
+        print("standard errors", errors.round(3))
+    mu, sigma = mle(np.array([10, 20, 30, 40, 50]))
+    page.text(f"""
+        For the five journeys, the same formulas give a mean of {mu:.0f} ± {sigma / np.sqrt(5):.1f}
+        minutes and a spread of {sigma:.1f} ± {sigma / np.sqrt(10):.1f}. With so few rows the
+        parabola fits poorly, so these standard errors are only a rough guide.
+    """)
+    return errors
+
+
+def in_pymc(page: pp.Page, y: np.ndarray) -> pp.Result:
+    page.section("The check in PyMC")
+    page.text("""
+        As before, PyMC wants a distribution for each parameter, and the MLE uses only its range.
+        A `Normal` lets `mu` be any number, and a `HalfNormal` keeps `sigma` positive. pointpost
+        knows none of our formulas for this model. It climbs the surface, and computes the Hessian
+        at the top.
+    """)
+    with page.cell():
+        with pm.Model() as model:
+            mu = pm.Normal("mu", 0, 10)
+            sigma = pm.HalfNormal("sigma", 10)
+            pm.Normal("y", mu, sigma, observed=y)
+
+        result = pp.compare(model, estimators=["mle"])
+        columns = ["parameter", "estimate", "sd", "status"]
+        print(result.table[columns].round(3))
+    page.text("""
+        The column `sd` holds the standard errors. They agree with those that we worked out by hand,
+        and so do the estimates.
+    """)
+    return result
+
+
+def exercises(page: pp.Page, log_likelihood: Callable) -> dict[str, object]:
+    page.section("Exercises")
+    page.exercise(
+        r"""**The exponential's MLE, part 1.** A waiting time $y_i \ge 0$ is often given the
+        exponential density $\lambda e^{-\lambda y_i}$, where $\lambda$ is the rate of events. For
+        $n$ i.i.d. waits, derive the log-likelihood, the MLE and its standard error.""",
+        r"""Let $T = \sum_i y_i$. The likelihood is $\lambda^n e^{-\lambda T}$, so
+        $\ell(\lambda) = n \log \lambda - \lambda T$. The derivative $n / \lambda - T$ is zero at
+        $\hat\lambda = n / T$. The second derivative $-n / \lambda^2$ is negative, so this is the
+        maximum. With one parameter the Hessian is that single number, and the standard error is
+        $\sqrt{\hat\lambda^2 / n} = \hat\lambda / \sqrt{n}$.""",
+        "derive",
+    )
+    with page.solution() as code:
+        waits = np.array([0.3, 1.2, 0.1, 0.8, 0.6])
+
+        def minus_ell(rate):
+            return -np.sum(np.log(rate) - rate * waits)
+
+        rate = optimize.minimize_scalar(minus_ell, bounds=(0.01, 50)).x
+        h = 0.001
+        sides = minus_ell(rate + h) + minus_ell(rate - h)
+        error = ((sides - 2 * minus_ell(rate)) / h**2) ** -0.5
+        print(f"search    {rate:.3f} ± {error:.3f}")
+
+        check = pp.compare("exponential", waits, estimators=["reference-mle"])
+        fit = check.fits["reference-mle"]
+        print(f"pointpost {fit.estimate[0]:.3f} ± {fit.sd[0]:.3f}")
+    page.exercise(
+        r"""**The exponential's MLE, part 2.** Take the waits 0.3, 1.2, 0.1, 0.8 and 0.6. Find the
+        MLE without your formula, by minimising $-\ell$ with `scipy.optimize.minimize_scalar`. Get
+        its standard error from $f''(x) \approx (f(x + h) - 2 f(x) + f(x - h)) / h^2$, for a small
+        $h$. Check both against part 1, and against pointpost's lesson `"exponential"`.""",
+        f"""The waits sum to {waits.sum():.0f}, so the formulas give {5 / waits.sum():.3f} and
+        {np.sqrt(5) / waits.sum():.3f}. The search and the lesson agree with them.""",
+        "code",
+        code,
+    )
+    with page.solution() as code:
+        for sigma in [1, 1e-3, 1e-6]:
+            print(f"sigma {sigma}: {log_likelihood([10], 10, sigma):.1f}")
+        one = pp.compare("normal", [10], estimators=["reference-mle"])
+        print(one.fits["reference-mle"].status)
+    page.exercise(
+        """There is only one measurement, and it is 10. Predict what the log-likelihood does as σ
+        shrinks with μ = 10, and what verdict pointpost's lesson `"normal"` gives. Then run it.""",
+        r"""The sum of squares is zero, so $\ell = -\log \sigma$ plus a constant. This rises without
+        limit as $\sigma$ shrinks, since a density can be as high as we like. There is no MLE.""",
+        "predict",
+        code,
+    )
+    tilted = np.array([[-5, -4], [-4, -5]])
+    right = np.sqrt(np.linalg.inv(-tilted)[0, 0])
+    page.exercise(
+        r"""Another model has the Hessian
+        $$H = \begin{pmatrix} -5 & -4 \\ -4 & -5 \end{pmatrix}$$
+        at its MLE. Find the standard error of the first parameter. Compare it with
+        $1 / \sqrt{-H_{11}}$, and with $1 / \sqrt{-e}$ for each eigenvalue $e$.""",
+        rf"""The determinant is 9, so both diagonal entries of $-H^{{-1}}$ are 5/9, and the standard
+        error is {right:.2f}. The shortcut $1 / \sqrt{{5}} = {5**-0.5:.2f}$ is too small. It would
+        be right if the second parameter were known, but here a rise in one parameter can be partly
+        offset by a fall in the other. The eigenvalues −9 and −1 give 0.33 and 1. Those are the
+        standard errors along the two eigenvectors, and belong to neither parameter. The three
+        calculations agree only when $H$ is diagonal.""",
+        "derive",
+    )
+    return {"rate": rate, "rate_error": error, "one_row": one.fits["reference-mle"].status}
+
+
+def reading(page: pp.Page) -> None:
+    page.section("Reading")
+    page.text("""
+        - Deisenroth, Faisal and Ong, *Mathematics for Machine Learning* (2020), sections 5.2, 5.7
+          and 5.8, covers gradients, Hessians and Taylor series. Section 6.5 covers the Normal.
+        - Bishop, *Pattern Recognition and Machine Learning* (2006), sections 1.2.4 and 2.3.4, gives
+          the MLE in one dimension and in several.
+        - MacKay, *Information Theory, Inference, and Learning Algorithms* (2003), section 22.1,
+          finds standard errors from the curvature.
+    """)
+
+
+@pp.experiment("The Normal MLE", "How do we estimate two unknowns at once, and how precisely?")
+def normal_mle(page: pp.Page, seed: int, quick: bool) -> dict[str, object]:
+    log_likelihood = the_problem(page)
+    facts, mle = solving(page, log_likelihood)
+    y, mu_hat, sigma_hat = surface(page, log_likelihood, mle, seed)
+    hessian = curvature(page, y, sigma_hat)
+    facts |= several_columns(page, seed)
+    errors = standard_errors(page, log_likelihood, mle, y, hessian)
+    result = in_pymc(page, y)
+    facts |= exercises(page, log_likelihood)
+    reading(page)
+    page.finding(f"""
+        We simulate {len(y)} measurements with mean μ = {MU} and standard deviation σ = {SIGMA}.
+        Their log-likelihood is highest at μ = {mu_hat:.2f} and σ = {sigma_hat:.2f}. How sharply it
+        bends there tells us how precise these estimates are: their typical errors are
+        {errors[0]:.2f} and {errors[1]:.2f}.
+    """)
+    estimate = [mu_hat, sigma_hat]
+    return facts | {"estimate": estimate, "hessian": hessian, "errors": errors, "result": result}
 
 
 if __name__ == "__main__":
