@@ -83,7 +83,9 @@ def theorem(
         print("posterior", updated.round(3))
     columns = {"prior": shares, "likelihood": likelihood, "product": product, "posterior": updated}
     table = pd.DataFrame(columns, index=[f"θ = {coin}" for coin in coins])
-    page.table(table, "Multiply along each row, and then divide by the sum of the products.", 3)
+    for column, places in {"likelihood": 6, "product": 6, "posterior": 3}.items():
+        table[column] = [f"{value:.{places}f}" for value in table[column]]
+    page.table(table, "Multiply along each row, and then divide by the sum of the products.")
     page.text(rf"""
         The tosses have raised the probability of the 0.7 coin from {shares[2]:.0%} to
         {updated[2]:.0%}. Even so, the coin is probably fair, with probability {updated[1]:.0%}. The
@@ -100,10 +102,11 @@ def theorem(
 def beta_prior(page: pp.Page) -> None:
     page.section("A prior for every θ between 0 and 1")
     page.text(r"""
-        The bent coin of page 1 did not come from a box, and its $\theta$ could be any number from 0
-        to 1. Its prior must then be a density. This density does not count coins. It expresses our
-        uncertainty about one fixed coin, and it is an assumption that we choose and state, just as
-        we do the rest of the model. One family of densities is especially convenient.
+        The bent coin of [page 1](likelihood.html) did not come from a box, and its $\theta$ could
+        be any number from 0 to 1. Its prior must then be a density. This density does not count
+        coins. It expresses our uncertainty about one fixed coin, and it is an assumption that we
+        choose and state, just as we do the rest of the model. One family of densities is especially
+        convenient.
     """)
     page.definition(
         "Beta distribution",
@@ -162,9 +165,9 @@ def prior_predictive(page: pp.Page, n: int, seed: int) -> tuple[int, int, np.nda
     caption = "The prior predictive of Beta(2, 2), beside the counts of a coin known to be fair."
     page.figure(figure, caption)
     page.text(f"""
-        The exact probability of {n} equal tosses is {2 * exact[0]:.1%} under this prior, against
-        {2 * fair[0]:.1%} for a fair coin. That is believable for a bent coin. For a coin fresh from
-        the mint it would be absurd, and we would choose a much narrower prior.
+        The exact probability of all heads or all tails is {2 * exact[0]:.1%} under this prior,
+        against {2 * fair[0]:.1%} for a fair coin. That is believable for a bent coin. For a coin
+        fresh from the mint it would be absurd, and we would choose a much narrower prior.
     """)
     return alpha, beta, simulated
 
@@ -317,8 +320,9 @@ def in_pymc(
         print(f"PyMC {density:.4f}, by hand {posterior.pdf(0.6):.4f}")
     page.text("""
         The option `default_transform=None` keeps θ on its own scale, where PyMC would otherwise use
-        one that page 5 explains, and `FAST_COMPILE` skips the translation into machine code.
-        pointpost's lesson has the same model, and its reference estimators use exact formulas.
+        one that [page 5](coin.html) explains, and `FAST_COMPILE` skips the translation into machine
+        code. pointpost's lesson has the same model, and its reference estimators use exact
+        formulas.
     """)
     with page.cell():
         lesson = pp.lesson("bernoulli", alpha=alpha, beta=beta)
@@ -337,11 +341,12 @@ def exercises(
     page.section("Exercises")
     page.exercise(
         r"""Show that under the flat prior $\mathrm{Beta}(1, 1)$, every count of heads from 0 to $n$
-        has the same prior predictive probability. Where did this number appear on page 1?""",
+        has the same prior predictive probability. Where did this number appear on
+        [page 1](likelihood.html)?""",
         r"""There are $\binom{n}{k}$ sequences with $k$ heads. Since $B(1, 1) = 1$, each has the
         evidence $B(k + 1, n - k + 1) = k!\, (n - k)! / (n + 1)!$. Multiplying by
         $\binom{n}{k} = n! / (k!\, (n - k)!)$ leaves $1 / (n + 1)$. For ten tosses this is 1/11, or
-        0.091, which was the area under the likelihood on page 1.""",
+        0.091, which was the area under the likelihood on [page 1](likelihood.html).""",
         "derive",
     )
     with page.solution() as code:

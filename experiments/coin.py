@@ -57,9 +57,11 @@ def the_map(page: pp.Page) -> None:
         it is negative everywhere, and we have found the only maximum. Otherwise the posterior is
         highest at an edge, or it is flat.
 
-        The log posterior is exactly the log-likelihood of $h$ heads and $t$ tails. So the MAP is
-        the MLE that we would get after adding $\alpha - 1$ imagined heads and $\beta - 1$ imagined
-        tails to the data. The flat prior $\mathrm{Beta}(1, 1)$ adds none, and its MAP is the MLE.
+        Apart from its constant, the log posterior is the log-likelihood of $h$ heads and $t$ tails.
+        So the MAP
+        is the MLE that we would get after adding $\alpha - 1$ imagined heads and $\beta - 1$
+        imagined tails to the data. The flat prior $\mathrm{Beta}(1, 1)$ adds none, and its MAP is
+        the MLE.
     """)
 
 
@@ -74,8 +76,9 @@ def the_mean(page: pp.Page) -> Callable:
     )
     page.text(r"""
         Multiplying a $\mathrm{Beta}(a, b)$ density by $\theta$ raises the first exponent by one.
-        So its mean is $B(a + 1, b) / B(a, b)$, and cancelling the factorials of page 4 leaves
-        $a / (a + b)$. Our posterior has $a = k + \alpha$ and $b = n - k + \beta$. Therefore
+        So its mean is $B(a + 1, b) / B(a, b)$, and cancelling the factorials of
+        [page 4](bayes_rule.html) leaves $a / (a + b)$. Our posterior has $a = k + \alpha$ and
+        $b = n - k + \beta$. Therefore
         $$E[\theta \mid y] = \frac{k + \alpha}{n + \alpha + \beta}$$
         Here are all three estimates, under a $\mathrm{Beta}(2, 2)$ prior.
     """)
@@ -153,8 +156,8 @@ def in_pymc(page: pp.Page) -> dict[str, object]:
 def strength(page: pp.Page, estimates: Callable, quick: bool) -> None:
     page.section("The prior against the data")
     page.text(r"""
-        Take a symmetric prior $\mathrm{Beta}(a, a)$, and let $m = 2a - 2$ be its number of imagined
-        tosses, half of which are heads. We can split the MAP into two terms:
+        Take a symmetric prior $\mathrm{Beta}(a, a)$ with $a \ge 1$, and let $m = 2a - 2$ be its
+        number of imagined tosses, half of which are heads. We can split the MAP into two terms:
         $$\theta_{\text{MAP}} = \frac{k + m / 2}{n + m} =
         \frac{n}{n + m} \cdot \frac{k}{n} + \frac{m}{n + m} \cdot \frac{1}{2}$$
         The MAP is a weighted average of the MLE and the prior's mode, and each has a weight in
@@ -168,7 +171,7 @@ def strength(page: pp.Page, estimates: Callable, quick: bool) -> None:
         for name, value in estimates(8, 10, a, a).items():
             look = style.marker(LOOKS[name])
             ax.plot(value, 0, label=f"{name} {value:.3f}", clip_on=False, zorder=5, **look)
-        ax.set(title=f"8 heads in 10, Beta({a}, {a}) prior", ylim=(0, 6.5))
+        ax.set(title=f"8 heads in 10, Beta({a}, {a}) prior", ylim=(0, 7))
         ax.legend(loc="upper left", handlelength=1.5)
         return figure
 
@@ -225,7 +228,8 @@ def predicting(page: pp.Page, estimates: Callable) -> dict[str, float]:
         The MLE calls a tail impossible, and would accept a bet against it at any odds. The MAP
         gives it {tails["MAP"]:.0%}, thanks to the prior's one imagined tail. The posterior
         predictive gives it {tails["mean"]:.0%}, because it also counts the many fairer coins that
-        could have produced three heads.
+        could have produced three heads. If we believe the model and the prior, this is the
+        probability to bet by.
 
         Plugging in the mean worked only because $1 - \theta$ is a straight line in $\theta$. Two
         more heads have the probability $\theta^2$, and
@@ -292,8 +296,8 @@ def coordinates(page: pp.Page) -> dict[str, float]:
         The prior that is flat in θ is a bump in φ. So the rule that a flat prior makes the MAP
         equal to the MLE holds only on the scale where the prior is flat. The likelihood needs no
         Jacobian, because it is not a density of θ. Posterior probabilities, such as that of θ > ½,
-        and the posterior predictive are the same on both scales. Of these answers, only the MAP
-        depends on our choice of scale.
+        and the posterior predictive are the same on both scales. That is a reason to prefer them
+        to a single estimate.
 
         PyMC works with the log odds internally, so that a search can never step outside the range
         from 0 to 1. Its `find_MAP` leaves the Jacobian out, and so it returns the mode on the scale
@@ -305,8 +309,8 @@ def coordinates(page: pp.Page) -> dict[str, float]:
 def exercises(page: pp.Page, estimates: Callable) -> dict[str, float]:
     page.section("Exercises")
     page.exercise(
-        r"""Waiting times have the log-likelihood $n \log \lambda - \lambda T$, as on page 3. Give
-        the rate a Gamma prior, whose density is proportional to
+        r"""Waiting times have the log-likelihood $n \log \lambda - \lambda T$, as on
+        [page 3](mle_properties.html). Give the rate a Gamma prior, whose density is proportional to
         $\lambda^{\alpha - 1} e^{-\beta \lambda}$, with $\alpha \ge 1$. Derive the MAP. What
         imagined data does this prior stand for?""",
         r"""Up to a constant, the log posterior is

@@ -149,7 +149,8 @@ def logarithms(page: pp.Page, seed: int) -> dict[str, float]:
     page.text("""
         A product of many probabilities is awkward to differentiate, and it soon becomes too small
         for a computer. To see this, we simulate 2,000 tosses of a coin with θ = 0.7, and multiply
-        their probabilities together.
+        their probabilities together. The `seed` fixes the random numbers, so that a run can be
+        repeated.
     """)
     with page.cell():
         rng = np.random.default_rng(seed)
@@ -161,10 +162,11 @@ def logarithms(page: pp.Page, seed: int) -> dict[str, float]:
     tosses, alive = np.arange(1, len(each) + 1), product > 0
     lost = tosses[~alive][0]
     page.text(rf"""
-        A computer's usual numbers cannot hold anything positive much below $10^{{-323}}$. At toss
-        {lost:,} of this run the product was rounded to exactly 0, which is called underflow. After
-        that it is useless for comparing one θ with another. The logarithm solves both problems,
-        because it turns a product into a sum. In this course, log is always the natural logarithm.
+        A computer's usual numbers cannot hold anything positive much below $10^{{-323}}$.
+        At toss {lost:,} of this run the product was rounded to exactly 0, which is called
+        underflow. After that it is useless for comparing one θ with another. The logarithm solves
+        both problems, because it turns a product into a sum. In this course, log is always the
+        natural logarithm.
     """)
     figure, ax = style.figure(size=(7.6, 3.6))
     ax.plot(tosses, logs, label="sum of the logs", color=style.colour("data"))
@@ -293,13 +295,13 @@ def in_pymc(page: pp.Page, y: np.ndarray) -> dict[str, float]:
         lesson, the estimator `reference-mle` uses the textbook's formula and needs no search.
     """)
     with page.cell():
-        lesson = pp.compare("bernoulli", y, estimators=["reference-mle"])
-        print(lesson.table[columns])
+        built_in = pp.compare("bernoulli", y, estimators=["reference-mle"])
+        print(built_in.table[columns])
     fit = result.fits["mle"]
     return {"searched": fit.estimate[0], "model": fit.log_likelihood}
 
 
-def exercises(page: pp.Page, columns: list[str]) -> dict[str, object]:
+def exercises(page: pp.Page) -> dict[str, object]:
     page.section("Exercises")
     page.exercise(
         r"""Suppose that you had decided to toss until you saw 3 tails, and that this took 10
@@ -343,7 +345,7 @@ def exercises(page: pp.Page, columns: list[str]) -> dict[str, object]:
     with page.solution() as code:
         heads = [1, 1, 1]
         three = pp.compare("bernoulli", heads, estimators=["reference-mle"])
-        print(three.table[columns])
+        print(three.table[["estimate", "status"]])
     page.exercise(
         """A coin lands heads three times in three. Predict the MLE and pointpost's verdict, and
         then run `pp.compare`. Which step of the recipe fails?""",
@@ -375,7 +377,7 @@ def likelihood(page: pp.Page, seed: int, quick: bool) -> dict[str, object]:
     n, k = len(y), int(y.sum())
     facts = two_readings(page, the_likelihood(page, n, k), n, k)
     facts |= logarithms(page, seed) | the_maximum(page, n, k) | in_pymc(page, y)
-    facts |= exercises(page, ["estimator", "parameter", "estimate", "status"])
+    facts |= exercises(page)
     reading(page)
     page.finding(f"""
         A coin lands heads {k} times in {n}. That result is most probable if its chance of heads, θ,

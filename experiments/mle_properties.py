@@ -206,7 +206,7 @@ def information(page: pp.Page, mles: Estimates) -> None:
         $$1 \le \mathrm{Var}(t)\, \mathrm{Var}(s) = \mathrm{Var}(t)\, I_n(\theta)$$
         Dividing by $I_n(\theta)$ gives the bound.
 
-        **The coin.** On page 1 we found
+        **The coin.** On [page 1](likelihood.html) we found
         $\ell''(\theta) = -k / \theta^2 - (n - k) / (1 - \theta)^2$. The only random quantity here
         is $k$, and $E[k] = n\theta$. So
         $$I_n(\theta) = \frac{n\theta}{\theta^2} + \frac{n (1 - \theta)}{(1 - \theta)^2} =
@@ -225,7 +225,7 @@ def information(page: pp.Page, mles: Estimates) -> None:
             print(f"n = {n:4}: variance / bound = {mles[n].var() / bound:.2f}")
     page.text("""
         This MLE is biased, so the bound does not strictly apply to it. With few rows it scatters
-        much more than the bound, and with many the ratio approaches 1. That is a general rule.
+        much more than the bound, and with many the ratio approaches 1. The next section shows why.
     """)
 
 
@@ -250,9 +250,11 @@ def normality(page: pp.Page, mles: Estimates) -> dict[str, float]:
         expected value $I_n$. So the error is nearly Normal, with the variance
         $I_n / I_n^2 = 1 / I_n$.
 
-        This justifies the standard error of page 2, which uses the observed curvature
-        $-\ell''(\hat\theta)$ in place of $I_n$. Since $I_n$ is proportional to $n$, the standard
-        error shrinks like $1 / \sqrt{n}$.
+        This justifies the standard error of [page 2](normal_mle.html), which uses the observed
+        curvature $-\ell''(\hat\theta)$ in place of $I_n$. Since $I_n$ is proportional to $n$, the
+        standard error shrinks like $1 / \sqrt{n}$.
+        With several parameters the same argument holds, with $I_n$ as the matrix $-E[H]$. Its
+        inverse is then the covariance matrix of the MLE.
     """)
     figure, axes = style.figure(1, 3, size=(8.6, 3), sharex=True, sharey=True)
     z, errors = np.linspace(-4, 6, 200), {n: (mles[n] / RATE - 1) * np.sqrt(n) for n in mles}
@@ -291,9 +293,9 @@ def intervals(page: pp.Page, y: np.ndarray, rate_hat: float) -> dict[str, object
         interval holds the values at which its logarithm is within 1.92 of the maximum.""",
     )
     page.text("""
-        On page 2, for example, the peak of each slice along σ was one point of the profile for μ.
-        Our waits have only one parameter, so their profile is the likelihood itself. The function
-        `brentq` finds where a function crosses zero between two given points.
+        On [page 2](normal_mle.html), for example, the peak of each slice along σ was one point of
+        the profile for μ. Our waits have only one parameter, so their profile is the likelihood
+        itself. The function `brentq` finds where a function crosses zero between two given points.
     """)
     with page.cell():
 
@@ -388,7 +390,7 @@ def coverage(page: pp.Page) -> dict[str, float]:
     return {"wald_covers": wald, "profile_covers": profile}
 
 
-def exercises(page: pp.Page, repeats: int, studies: int, seed: int) -> dict[str, object]:
+def exercises(page: pp.Page, repeats: int, replicates: int, seed: int) -> dict[str, object]:
     page.section("Exercises")
     page.exercise(
         r"""**The coin's information and bound, part 1.** Write the coin's score as a multiple of
@@ -416,7 +418,7 @@ def exercises(page: pp.Page, repeats: int, studies: int, seed: int) -> dict[str,
             "bernoulli",
             truth={"theta": theta},
             sizes=[n],
-            replicates=studies,
+            replicates=replicates,
             estimators=["reference-mle"],
             seed=seed,
             jobs=1,
@@ -435,9 +437,10 @@ def exercises(page: pp.Page, repeats: int, studies: int, seed: int) -> dict[str,
         code,
     )
     page.exercise(
-        r"""**The exponential's MLE, part 3.** Page 2 had the first two parts. Now write the
-        log-likelihood in terms of the mean wait $\tau = 1 / \lambda$. Find its MLE and its Fisher
-        information. One wait has the variance $\tau^2$. Does the MLE meet the Cramér–Rao bound?""",
+        r"""**The exponential's MLE, part 3.** [Page 2](normal_mle.html) had the first two parts.
+        Now write the log-likelihood in terms of the mean wait $\tau = 1 / \lambda$. Find its MLE
+        and its Fisher information. One wait has the variance $\tau^2$. Does the MLE meet the
+        Cramér–Rao bound?""",
         r"""We have $\ell(\tau) = -n \log \tau - T / \tau$, so
         $\ell'(\tau) = -n / \tau + T / \tau^2$. This is zero at $\hat\tau = T / n = \bar y$, as
         invariance promised. Next, $\ell''(\tau) = n / \tau^2 - 2T / \tau^3$, and $E[T] = n\tau$
@@ -480,14 +483,14 @@ def reading(page: pp.Page) -> None:
 
 @pp.experiment("What the MLE promises", "Is the most likely value also a good estimate?")
 def mle_properties(page: pp.Page, seed: int, quick: bool) -> dict[str, object]:
-    repeats, studies = (4000, 100) if quick else (10_000, 1000)
+    repeats, replicates = (4000, 100) if quick else (10_000, 1000)
     y, rate_hat = the_problem(page)
     mles = repeat(page, repeats, seed)
     facts = bias(page, mles, seed)
     consistency(page)
     information(page, mles)
     facts |= normality(page, mles) | intervals(page, y, rate_hat) | coverage(page)
-    facts |= exercises(page, repeats, studies, seed)
+    facts |= exercises(page, repeats, replicates, seed)
     reading(page)
     n = min(mles)
     page.finding(f"""

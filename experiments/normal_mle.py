@@ -114,8 +114,8 @@ def surface(
 ) -> tuple[np.ndarray, float, float]:
     page.section("The whole surface")
     page.text(f"""
-        To see whether the method works, we need data whose true parameters we know. For the rest
-        of the page we use 100 simulated measurements, with μ = {MU} and σ = {SIGMA}.
+        To see whether the method works, we need data whose true parameters we know. So we now
+        use 100 simulated measurements, with μ = {MU} and σ = {SIGMA}.
     """)
     with page.cell():
         rng = np.random.default_rng(seed)
@@ -152,15 +152,15 @@ def surface(
         $$\frac{1}{n} \sum_i (y_i - \mu)^2 = \hat\sigma^2 + (\bar y - \mu)^2$$
     """)
     figure, ax = style.figure(size=(7.6, 3.6))
-    for held, name, note in [(mu_hat, "mle", "MLE"), (MU, "truth", "truth"), (6, "prior", "")]:
-        label = f"μ = {held:.2f}" + (f" ({note})" if note else "")
+    for held, name in [(mu_hat, "mle"), (mu_hat + 1, "data"), (mu_hat + 2, "prior")]:
+        label = f"μ = {held:.2f}"
         ax.plot(sigmas, log_likelihood(y, held, sigmas), label=label, **style.style(name))
         peak = np.hypot(sigma_hat, mu_hat - held)
         ax.plot(peak, log_likelihood(y, held, peak), **style.marker(name))
     top = log_likelihood(y, mu_hat, sigma_hat)
-    ax.set(xlabel="σ", ylabel="log-likelihood", ylim=(top - 40, top + 3))
-    ax.legend(loc="lower right")
-    page.figure(figure, "Three slices through the surface, each with its peak marked.")
+    ax.set(xlabel="σ", ylabel="log-likelihood", ylim=(top - 60, top + 3))
+    ax.legend(loc="lower right", ncols=3, handlelength=1.2, columnspacing=1)
+    page.figure(figure, "Slices along σ, with their peaks. The highest holds μ at its MLE.")
     page.text(f"""
         So a slice along σ peaks at the MLE, {sigma_hat:.4f}, only when μ is held at its own MLE.
         Even with μ held at its true value, the peak is elsewhere, at
@@ -183,10 +183,10 @@ def curvature(page: pp.Page, y: np.ndarray, sigma_hat: float) -> np.ndarray:
         zero gradient is a peak if all the eigenvalues of $H$ are negative there.""",
     )
     page.text(r"""
-        Here is the reason. If we walk along a unit vector $v$, the second derivative that we feel
-        is $v^\top H v$. When $v$ is an eigenvector of $H$, this equals its eigenvalue. In any other
-        direction it is a weighted average of the eigenvalues. So if all of them are negative, the
-        surface bends downwards in every direction. Such a matrix is called negative definite.
+        Here is the reason. If we walk along a unit vector $v$, the second derivative along our
+        path is $v^\top H v$. When $v$ is an eigenvector of $H$, this equals its eigenvalue. In any
+        other direction it is a weighted average of the eigenvalues. So if all of them are negative,
+        the surface bends downwards in every direction. Such a matrix is called negative definite.
     """)
     u, v = np.meshgrid(*[np.linspace(-1, 1, 41)] * 2)
     figure, axes = style.figure(1, 3, size=(8.6, 3.3))
@@ -222,7 +222,7 @@ def curvature(page: pp.Page, y: np.ndarray, sigma_hat: float) -> np.ndarray:
 
 
 def several_columns(page: pp.Page, seed: int) -> dict[str, np.ndarray]:
-    page.section("Several measurements in a row")
+    page.section("Rows with several measurements")
     page.text(r"""
         Often each row holds $d$ measurements, such as the length and the width of a leaf. Then
         $y_i$ is a vector, and so is the mean $\mu$. To describe the spread, we must also say how
@@ -265,6 +265,7 @@ def several_columns(page: pp.Page, seed: int) -> dict[str, np.ndarray]:
         $d + 1$ rows.
         """,
     )
+    page.text("We try the formulas on 200 simulated leaves, whose true parameters we know.")
     with page.cell():
         true_cov = [[4.0, 1.5], [1.5, 1.0]]
         rng = np.random.default_rng(seed)
@@ -312,7 +313,7 @@ def standard_errors(
         ax.set(title=f"From {len(rows)} rows", xlabel="σ", ylim=(-4.5, 0.3))
     axes[0].set(ylabel="ℓ minus its maximum")
     axes[1].legend(loc="lower center")
-    caption = "The log-likelihood along σ. With more rows it is narrower, and more like a parabola."
+    caption = "The log-likelihood along σ. With more rows it is more like a parabola."
     page.figure(figure, caption)
     page.text(r"""
         Compare the quadratic approximation with the log density of the multivariate Normal. They
