@@ -67,7 +67,7 @@ def two_steps(page: pp.Page, y: np.ndarray) -> tuple[Callable, Callable, Callabl
         **The M step** holds the $r_i$ fixed. It maximises the part of the ELBO that depends on
         $\theta$, which is the log density of each call and its kind, weighted by responsibility:
         $$Q = \sum_i r_i (\log \pi + \log \lambda_0 - \lambda_0 y_i)
-        + \sum_i (1 - r_i) (\log (1 - \pi) + \log \lambda_1 - \lambda_1 y_i)$$
+        + \sum_i {(1 - r_i)} {(\log (1 - \pi) + \log \lambda_1 - \lambda_1 y_i)}$$
         Write $R = \sum_i r_i$ for the expected number of slow calls. The derivatives are
         $$\frac{\partial Q}{\partial \pi} = \frac{R}{\pi} - \frac{n - R}{1 - \pi}$$
         $$\frac{\partial Q}{\partial \lambda_0} = \frac{R}{\lambda_0} - \sum_i r_i\, y_i$$
@@ -138,8 +138,8 @@ def the_fit(page: pp.Page, y: np.ndarray, theta: np.ndarray, e_step: Callable) -
 def the_checks(page: pp.Page, y: np.ndarray, theta: np.ndarray) -> tuple[Any, dict]:
     page.section("The same model in PyMC and pointpost")
     page.text("""
-        PyMC should give the same log-likelihood at our answer. The rates need priors on the
-        positive numbers, which play no part in that.
+        PyMC should give the same log-likelihood at our answer. Each rate gets a Gamma prior, a
+        distribution on the positive numbers that exercise 1 looks at. It plays no part here.
     """)
     with page.cell():
         with pm.Model() as model:
@@ -279,7 +279,7 @@ def speed(
     ax.legend(loc="upper right")
     caption = f"EM from the same {len(starts)} starts, until less than {CLOSE} is left to gain."
     page.figure(figure, caption, cover=True)
-    columns = {f"steps at 1 : {ratio}": counts for ratio, counts in steps.items()}
+    columns = {f"steps at 1:{ratio}": counts for ratio, counts in steps.items()}
     table = pd.DataFrame(columns, index=[str(start) for start in starts])
     page.table(table.rename_axis("start"), "A start is a slow share and two rates.", digits=5)
     lucky, *others = sorted(steps[10])

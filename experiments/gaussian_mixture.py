@@ -63,12 +63,13 @@ def titled(height: float) -> str:
 
 
 def the_problem(page: pp.Page, seed: int) -> np.ndarray:
-    page.section("Three kinds of cell, and no labels")
+    page.section("Three kinds of blood cell, and no labels")
     page.text("""
         A laboratory stains 900 blood cells with two dyes, and measures how brightly each cell
-        glows with each dye. The sample holds three kinds of cell, but the machine cannot say which
-        cell is of which kind. How common is each kind, and what does it look like? We simulate the
-        measurements, so that we can check our answer against the truth.
+        glows with each dye, on a log scale. The sample holds three kinds of cell, which form three
+        clusters of points. But no row has a *label* that says which kind it is. How common is each
+        kind, and what does it look like? We simulate the measurements, so that we can check our
+        answer against the truth.
     """)
     with page.cell():
         rng = np.random.default_rng(seed)
@@ -95,8 +96,9 @@ def the_problem(page: pp.Page, seed: int) -> np.ndarray:
     page.text(r"""
         To get the density of what we do see, we add up the three ways in which it can arise:
         $$p(y_i \mid \theta) = \sum_j p(y_i, z_i = j \mid \theta)
-        = \sum_j \pi_j\, N(y_i \mid \mu_j, \Sigma_j)$$
-        Here $\theta$ stands for all the $\pi_j$, $\mu_j$ and $\Sigma_j$ together.
+        = \sum_j {\pi_j\, N(y_i \mid \mu_j, \Sigma_j)}$$
+        Here $N$ is the Gaussian density, and $\theta$ stands for all the $\pi_j$, $\mu_j$ and
+        $\Sigma_j$ together.
     """)
     page.definition(
         "mixture",
@@ -236,7 +238,7 @@ def the_proof(page: pp.Page) -> None:
         r"""**Jensen's inequality** says that for a concave function, one that curves downwards, the
         function of an average is at least the average of the function. For the logarithm,
         $\log \sum_j q_j a_j \ge \sum_j q_j \log a_j$, where the $a_j$ are positive and the $q_j$
-        are probabilities that add up to 1. The two sides are equal when all the $a_j$ are.""",
+        are probabilities that add up to 1. The two sides agree if all the $a_j$ are equal.""",
     )
     page.text(r"""
         For example, the average of 1 and 100 is 50.5, whose log is 3.92, while the average of their
@@ -282,8 +284,9 @@ def the_proof(page: pp.Page) -> None:
 
         **Third, climb.** The E step sets $q$ to the responsibilities under the present $\theta$.
         That makes every KL divergence zero, so the bound touches $\ell$. The M step keeps this $q$
-        and moves to the $\theta'$ at which the bound is highest. Therefore
-        $$\ell(\theta') \ge B(q, \theta') \ge B(q, \theta) = \ell(\theta)$$
+        and moves to the $\theta_{\text{new}}$ at which the bound is highest. Therefore
+        $$\ell(\theta_{\text{new}}) \ge B(q, \theta_{\text{new}})
+        \ge B(q, \theta) = \ell(\theta)$$
         The first relation holds because $B$ is a lower bound, the second because of the M step, and
         the third because of the E step. It remains to show that the weighted averages of our recipe
         are indeed the top of the bound.
@@ -318,7 +321,10 @@ def the_proof(page: pp.Page) -> None:
 
 
 def the_bound(page: pp.Page, y: np.ndarray, path: list[Theta], e_step: Callable) -> dict:
-    page.text("We can watch the chain of inequalities hold in EM's second step.")
+    page.text("""
+        We can watch the chain of inequalities hold in EM's second step. SciPy's `rel_entr` gives
+        the terms of a KL divergence.
+    """)
     with page.cell():
 
         def elbo(q, theta):
@@ -344,7 +350,9 @@ def the_bound(page: pp.Page, y: np.ndarray, path: list[Theta], e_step: Callable)
         ax.plot(place, elbo(q, moved(place)), "so"[place], ms=9, label=step)
     ax.set(xlabel="movement of the means, in M steps", ylabel="log-likelihood")
     ax.legend()
-    page.figure(figure, "A slice through step 2, in which only the means move.")
+    caption = """A slice through step 2. Only the means move here, so the gain is smaller than that
+        of the whole step."""
+    page.figure(figure, caption)
     page.text(r"""
         Nothing in the three stages used the Gaussian's formula, so the proof holds for any latent
         variable. It also gives the MAP: add the log prior to both $\ell$ and $B$, and only the M
@@ -362,8 +370,9 @@ def the_checks(page: pp.Page, y: np.ndarray, path: list[Theta]) -> tuple:
     page.text("""
         In PyMC, `pm.Mixture` does the sum over the labels. The weights get a Dirichlet prior, which
         extends the Beta distribution to more than two shares. Each covariance matrix is built from
-        two standard deviations and a correlation, `rho`. We ask for the log-likelihood at EM's
-        answer, in which the priors play no part.
+        two standard deviations and a correlation, `rho`. We explain the inverse-gamma prior further
+        down. For now we ask only for the log-likelihood at EM's answer, in which the priors play no
+        part. `FAST_COMPILE` saves time on a formula that is used just once.
     """)
     with page.cell():
         with pm.Model() as model:
@@ -466,7 +475,7 @@ def collapse(page: pp.Page, y: np.ndarray, e_step: Callable) -> dict:
         global maximum, and "the MLE" of a Gaussian mixture means the best local maximum at which no
         component has collapsed like this.
 
-        A prior can remove the spikes, but only if its density falls to zero faster than the
+        A prior can remove the spikes, but only if its density falls to zero as fast as the
         likelihood grows. A half-normal prior on $\sigma$, which is the positive half of a Gaussian
         centred on zero, does not fall there at all. The *inverse-gamma* prior on the variance
         $v = \sigma^2$ has a density proportional to $v^{-a-1} e^{-b/v}$, for positive $a$ and $b$.
@@ -506,8 +515,8 @@ def label_switching(page: pp.Page, lesson: Any, data: pd.DataFrame, seed: int, q
     )
     page.text("""
         Three components can be ordered in 3! = 6 ways. That does EM no harm, since any copy will
-        do. It matters when we average draws from the posterior. Here are six chains of NUTS, each
-        from its own start (`whiten=False` keeps pointpost from starting them at the MAP).
+        do. It matters when we average draws from the posterior. Here are six chains of NUTS.
+        With `whiten=False`, each sets out from a start of its own.
     """)
     draws = 150 if quick else 600
     with page.cell():
@@ -549,8 +558,8 @@ def exercises(
         both ways round for the distributions (0.5, 0.5) and (0.9, 0.1).""",
         r"""Take $a_j = r_j / q_j$. Then
         $$-\mathrm{KL}(q \,\|\, r) = \sum_j q_j \log \frac{r_j}{q_j} \le \log \sum_j r_j = 0$$
-        With the even distribution as $q$, it is $0.5 \log (0.5/0.9) + 0.5 \log (0.5/0.1) = 0.51$.
-        The other way round it is $0.9 \log (0.9/0.5) + 0.1 \log (0.1/0.5) = 0.37$.""",
+        With the even distribution as $q$, it is 0.5 log(0.5/0.9) + 0.5 log(0.5/0.1) = 0.51. The
+        other way round it is 0.9 log(0.9/0.5) + 0.1 log(0.1/0.5) = 0.37.""",
         "derive",
     )
     page.exercise(

@@ -32,7 +32,7 @@ def the_problem(page: pp.Page, seed: int) -> tuple:
             return z, tree, rng.normal(z[tree], 15)
 
         def summarise(tree, y):
-            n = np.bincount(tree)
+            n = np.bincount(tree)  # each tree's number of apples
             ybar = np.bincount(tree, y) / n
             return n, ybar, ((y - ybar[tree]) ** 2).sum()
 
@@ -81,8 +81,8 @@ def one_tree(page: pp.Page, data: tuple, truth: np.ndarray, quick: bool) -> Call
         $$m_j = w_j\, \bar y_j + (1 - w_j)\, \mu$$
         $$w_j = \frac{\tau^2}{\tau^2 + \sigma^2 / n_j}$$
         The variance can then be written $v_j = (1 - w_j)\, \tau^2$. With $\tau = 10$ and
-        $\sigma = 15$, a tree with two apples gives its own average a weight of 0.47, and a tree
-        with twenty gives it 0.90.
+        $\sigma = 15$, a tree with two apples has $w_j = 0.47$, so it trusts its own average about
+        as much as the orchard's mean. A tree with twenty has $w_j = 0.90$.
     """)
     page.definition(
         "partial pooling",
@@ -131,13 +131,14 @@ def one_tree(page: pp.Page, data: tuple, truth: np.ndarray, quick: bool) -> Call
         return figure
 
     spreads = FEW_SPREADS if quick else SPREADS
-    caption = """The estimates, with μ and σ held at their true values. The error is the root of the
-        mean squared distance from the truth."""
+    caption = """This orchard's estimates, with μ and σ held at their true values. The error is the
+        root of the mean squared distance from the truth."""
     frames = ((tau, frame(tau)) for tau in spreads)
     page.slider(r"Spread $\tau$", frames, caption, start=spreads.index(10))
     page.text(r"""
         Move the slider. At $\tau = 0$ the pooling is complete, and at a large $\tau$ there is
-        almost none. In between, the trees with few apples move furthest. This is the ridge
+        almost none. In between, the fewer apples a tree has, the more of the way it moves towards
+        the orchard's mean. This is the ridge
         regression of [page 8](regularisation.html), with the penalty $\lambda = \sigma^2 / \tau^2$
         pulling each tree towards $\mu$. The grower cannot see the error curve, so she must learn
         $\tau$ from the apples. We shall try three ways.
@@ -183,7 +184,8 @@ def joint_mode(page: pp.Page, tree: np.ndarray, y: np.ndarray) -> dict:
         $$-J \log \tau - \frac{1}{2 \tau^2} \sum_j (z_j - \mu)^2$$
         Put every $z_j$ exactly at $\mu$. The second term is then zero, and the first grows without
         limit as $\tau$ shrinks. The apples fit somewhat worse, but that cost is fixed. This is the
-        collapsing component of page 10 again, and we can watch it in PyMC's own density.
+        collapsing component of [page 10](gaussian_mixture.html) again, and we can watch it in
+        PyMC's own density.
     """)
     with page.cell():
         log_p = model.compile_logp(jacobian=False, mode="FAST_COMPILE")
@@ -405,7 +407,7 @@ def the_check(page: pp.Page, tree: np.ndarray, y: np.ndarray, seed: int) -> dict
         The first line is the maximum that our EM climbs to. The second is the posterior mean, which
         matches our grid up to Monte Carlo error. For the joint mode, pointpost gives no number,
         and says that there is no maximum. NUTS can sample this posterior
-        too, but the narrow spike at small τ gives it trouble, which is a subject of
+        too, but the narrow spike at small τ can trouble it, which is a subject of
         [page 17](when_the_mode_misleads.html).
     """)
     return {"pointpost": rows.set_index("estimator"), "fit": result.fits["reference-mle"]}
@@ -443,8 +445,9 @@ def many_orchards(
     page.text(f"""
         Partial pooling beats both extremes on average, though it was never told τ. It does not win
         for every tree: one that really is exceptional is pulled too far in. And the plug-in's 95%
-        intervals hold the truth only {np.mean(covered):.0%} of the time. Maximising the marginal
-        likelihood gives good estimates, but with few groups, honest error bars need the posterior.
+        intervals hold the truth only {np.mean(covered):.0%} of the time. So maximising the
+        marginal likelihood gives good estimates, but with few groups its error bars are too narrow.
+        The full posterior widens them by the doubt about θ.
     """)
     errors = {"none": none, "complete": complete, "partial": partial}
     return errors | {"coverage": np.mean(covered), "orchards": count}
@@ -536,10 +539,11 @@ def pooling(page: pp.Page, seed: int, quick: bool) -> dict:
     facts |= exercises(page, data, e_step, em)
     reading(page)
     page.finding(f"""
-        Over {facts["orchards"]} simulated orchards, pulling each tree's average towards the mean of
-        all trees cuts its error from {facts["none"]:.1f} g to {facts["partial"]:.1f} g. How far to
-        pull depends on the spread τ between trees, which is truly 10 g. Maximising over τ and the
-        trees together fails, because the density grows without limit as τ nears zero. If we
+        We estimate each tree's mean apple weight from a few apples. Over {facts["orchards"]}
+        simulated orchards, pulling each tree towards the others cuts the error from
+        {facts["none"]:.1f} g to {facts["partial"]:.1f} g. How far to pull depends on the spread τ
+        between trees, which is truly 10 g. Maximising the posterior over τ and the trees together
+        fails, because it grows without limit as τ nears zero. If we
         average over the trees first, EM gives τ = {theta[1]:.1f} g in our orchard.
     """)
     return facts | {"theta": theta, "height": log_marginal(data, *theta), "tree": tree, "y": y}

@@ -72,7 +72,7 @@ def two_steps(page: pp.Page) -> tuple[np.ndarray, Callable, Callable]:
         **The M step** holds the $r_i$ fixed and maximises the ELBO. The part of the ELBO that
         depends on the parameters is each coin's log probability, weighted by its responsibility:
         $$Q = \sum_i r_i \log \mathrm{Bin}(y_i \mid \theta_A)
-        + \sum_i (1 - r_i) \log \mathrm{Bin}(y_i \mid \theta_B)$$
+        + \sum_i {(1 - r_i)} \log \mathrm{Bin}(y_i \mid \theta_B)$$
         Only the first sum holds $\theta_A$. Write $H = \sum_i r_i\, y_i$ for the heads that are
         credited to coin A, and $T = \sum_i r_i (m - y_i)$ for its tails. Taking the logarithm of
         the binomial turns that sum into
@@ -174,7 +174,7 @@ def ten_tosses(
     with page.cell():
 
         def posterior(y, m):
-            axis = (np.arange(205) + 0.5) / 205
+            axis = (np.arange(205) + 0.5) / 205  # midpoints
             a, b = np.meshgrid(axis, axis, indexing="ij")
             post = np.exp(log_likelihood(y, m, a, b))
             return a, b, post / post.sum()
