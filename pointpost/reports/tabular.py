@@ -9,7 +9,7 @@ from numbers import Integral, Real
 import numpy as np
 import pandas as pd
 
-from pointpost.common.digits import BLANK, number, to_place
+from pointpost.common.digits import BLANK, FIXED, number, to_place
 
 NUMERIC = re.compile(r"[-−+<>≤≥ ]*[\d∞][-−+\d.,e%±×∞ ]*(to [-−\d.,e∞]+)?|–|")
 THOUSANDS = re.compile(r"^(−?\d)(?=\d{3}\b)")
@@ -36,8 +36,13 @@ def table(frame: pd.DataFrame, digits: int = 4, flagged: Iterable[bool] | None =
 
 
 def cells(values: list[object], digits: int = 4) -> list[str]:
-    """Numbers of like size share their decimal places, and never get more than they need."""
+    """Numbers of like size share their decimal places, and never get more than they need.
+
+    If one number needs a power of ten, all get one, and each shows `digits` digits.
+    """
     sizes = [abs(v) for v in values if isinstance(v, float) and math.isfinite(v) and v != 0]
+    if any(math.floor(math.log10(size)) not in FIXED for size in sizes):
+        return [_with_power(value, digits) for value in values]
     place = None
     if sizes and max(sizes) < 10**digits:
         finest = math.floor(math.log10(max(sizes))) - digits + 1
@@ -47,6 +52,13 @@ def cells(values: list[object], digits: int = 4) -> list[str]:
     if not any(isinstance(value, str) for value in values) and any("," in text for text in texts):
         return [THOUSANDS.sub(r"\1,", text) for text in texts]  # 1,000 beside 10,000
     return texts
+
+
+def _with_power(value: object, digits: int) -> str:
+    if not (isinstance(value, float) and math.isfinite(value) and value != 0):
+        return _cell(value, digits, None)
+    mantissa, power = f"{value:.{digits - 1}e}".split("e")
+    return f"{mantissa}e{int(power)}".replace("-", "−")
 
 
 def _already_rounded(sizes: list[float], place: int) -> bool:
