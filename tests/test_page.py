@@ -88,6 +88,12 @@ def test_a_command_is_set_or_refused_and_never_shown_raw():
         (r"\overline{xy} := z", "<mi>y</mi></mrow></mrow><mo>≔</mo>"),
         (r"\left< x \right>", "<mo>⟨</mo>"),
         (r"a \not= b \pm c", "<mo>≠</mo><mi>b</mi><mo>±</mo>"),
+        (r"\ell''(x)", "<mrow><mi>ℓ</mi><mo>″</mo></mrow>"),
+        (r"f^{\prime}", "<mrow><mi>f</mi><mo>′</mo></mrow>"),
+        (r"x_i'", "<msub><mrow><mi>x</mi><mo>′</mo></mrow><mi>i</mi></msub>"),
+        (r"f'^2", "<msup><mrow><mi>f</mi><mo>′</mo></mrow><mrow><mn>2</mn></mrow></msup>"),
+        (r"\Gamma^*", '<mi mathvariant="normal">Γ</mi><mo>∗</mo>'),
+        (r"1{,}000", "<mn>1</mn><mtext>,</mtext><mn>000</mn>"),
         (r"\text{5\%}", "<mtext>5%</mtext>"),
     ],
 )
@@ -127,6 +133,49 @@ def test_what_latex2mathml_would_mangle_is_set_right(latex, expected):
 def test_a_formula_that_would_come_out_wrong_is_refused(markdown, message):
     with pytest.raises(InputError, match=message):
         Page("t").text(markdown)
+
+
+@pytest.mark.parametrize(
+    ("latex", "symbol", "spaces"),
+    [
+        ("x = -1", "−", ("0", "0")),
+        ("|-a|", "−", ("0", "0")),
+        ("|a| - b", "−", (None, None)),
+        ("f' - b", "−", (None, None)),
+        ("k/n", "/", ("0", "0")),
+        (r"\sum_{i=1} x", "=", ("0", "0")),
+        (r"k \log x", "log", ("0.167em", "0.167em")),
+        (r"\log(x)", "log", ("0", "0")),
+    ],
+)
+def test_symbols_are_spaced_as_in_tex(latex, symbol, spaces):
+    formula = re.search("<math.*</math>", body(Page("t").text(f"${latex}$")))[0]
+    (found,) = (mo for mo in ElementTree.fromstring(formula).iter("mo") if mo.text == symbol)
+    assert (found.get("lspace"), found.get("rspace")) == spaces
+
+
+@pytest.mark.parametrize(
+    ("markdown", "command"),
+    [
+        ("So $\theta$ is", "theta"),
+        ("$$a \times b$$", "times"),
+        ("Then\n    $$\n    \theta\n    $$", "theta"),
+        ("$\rho$", "rho"),
+        ("$\alpha$", "alpha"),
+        ("$\frac12$", "frac"),
+        ("$\nu$", "nu"),
+        ("$$a \neq b$$", "neq"),
+    ],
+)
+@pytest.mark.parametrize("method", ["text", "section", "finding"])
+def test_a_formula_outside_a_raw_string_is_refused(markdown, command, method):
+    with pytest.raises(InputError, match=rf"control character.* \\{command} .*raw string"):
+        getattr(Page("t"), method)(markdown)
+
+
+def test_tabs_may_indent_and_may_stand_outside_formulas():
+    page = Page("t").text("$a$\t$b$ `$\t$` $5\tor $6").text("So\n\t$$\n\te^x\n\t$$")
+    assert body(page).count("<math") == 3
 
 
 def test_latex_may_be_spoken_of_and_text_may_follow_a_formula():
@@ -240,6 +289,20 @@ def test_tables_show_sensible_digits():
     frame = pd.DataFrame({"a": [0.05, 5.03], "n": [1000, 10_000]})
     cells = re.findall(r"<td[^>]*>(.*?)</td>", body(Page("t").table(frame)))
     assert cells == ["0.05", "1,000", "5.03", "10,000"]
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        ([7.5e-6, 0.000781], ["7.50e−6", "7.81e−4"]),
+        ([8e-5, -0.002, 0.0, np.nan], ["8.00e−5", "−2.00e−3", "0", "–"]),
+        ([2.5e12, 1500.0], ["2.50e12", "1.50e3"]),
+        ([0.0001, 0.0025], ["0.0001", "0.0025"]),
+    ],
+)
+def test_a_column_has_one_notation(column, expected):
+    page = Page("t").table(pd.DataFrame({"a": column}), digits=3)
+    assert re.findall(r'<td class="number">(.*?)</td>', body(page)) == expected
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ import html
 import re
 from collections.abc import Mapping
 from functools import cache
+from inspect import cleandoc
+from textwrap import dedent
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -24,6 +26,18 @@ DISPLAYED = re.compile(r"```.*?```|(\$\$(?:(?!\n\s*\n).)*?\$\$)", re.DOTALL)
 # In prose: a $$, a command that is no part of a Windows path, or any command after a $.
 STRAY_LATEX = re.compile(r"\$\$|(?<![\w:.\\])\\[a-zA-Z]{2}|\$.*\\[a-z]{2}")
 PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+# Code, an escaped sign, or what was meant as a formula, even if Markdown would not read it so.
+MEANT_AS_FORMULA = re.compile(
+    r"(`+).*?\1|\\[$`]|(?P<formula>\$\$.*?\$\$|\$(?:(?!\n\s*\n)[^$`])+\$(?!\d))", re.DOTALL
+)
+# A formula may run over lines, so a line break counts only before the rest of a command.
+CONTROL = re.compile(r"([\x00-\t\v\f\x0e-\x1f]|\r(?!\n)|\n(?=(abla|eq|otin|ot)(?![a-z])))[a-zA-Z]*")
+SHORT_COMMAND = re.compile(r"\n[eu](?![a-zA-Z])")  # \ne and \nu; a displayed line may start so
+ESCAPES = {"\a": r"\a", "\b": r"\b", "\f": r"\f", "\v": r"\v"}  # which `repr` writes as numbers
+INLINE_FORMULA = re.compile(
+    r'(?P<before>(?:[(\[“‘]|&quot;){0,3})<span class="math inline">(?P<formula><math.*?</math>)'
+    r"</span>(?P<closed>(?:</strong>|</em>|</a>)*)(?P<after>(?:&\w+;|[^\s<&]){0,12})"
+)
 
 
 def plain(text: object) -> str:
@@ -31,14 +45,22 @@ def plain(text: object) -> str:
     return PUNCTUATION.sub(lambda mark: f"&#{ord(mark[0])};", " ".join(str(text).split()))
 
 
+def cleaned(markdown: str) -> str:
+    """Without a triple-quoted string's indentation. That loses tabs, so they are checked first."""
+    _refuse_control_characters(markdown)
+    return cleandoc(markdown)
+
+
 def block(markdown: str) -> str:
     """Paragraphs, lists and display formulas."""
-    return str(_parser().render(DISPLAYED.sub(_on_one_line, markdown)))
+    _refuse_control_characters(markdown)
+    return _with_punctuation(_parser().render(DISPLAYED.sub(_on_one_line, markdown)))
 
 
 def inline(markdown: str) -> str:
     """One run of text, with no paragraph around it."""
-    return str(_parser().renderInline(markdown))
+    _refuse_control_characters(markdown)
+    return _with_punctuation(_parser().renderInline(markdown))
 
 
 def words(markdown: str) -> str:
@@ -53,6 +75,29 @@ def coloured(source: str, language: str) -> str:
     except ClassNotFound:
         return html.escape(source)
     return str(highlight(source, lexer, HtmlFormatter(nowrap=True)))
+
+
+def _refuse_control_characters(markdown: str) -> None:
+    r"""Outside a raw string, Python turns the start of \theta, \rho or \nu into one."""
+    first, line_break, rest = markdown.partition("\n")
+    for found in MEANT_AS_FORMULA.finditer(first + line_break + dedent(rest)):
+        formula = found["formula"] or ""
+        control = CONTROL.search(formula)
+        if not control and not formula.startswith("$$"):
+            control = SHORT_COMMAND.search(formula)
+        if control:
+            character, letters = control[0][0], control[0][1:]
+            escape = ESCAPES.get(character, repr(character)[1:-1])
+            raise InputError(
+                f"The formula {formula!r} has a control character: Python reads the {escape} of "
+                f'{escape}{letters} as one. Write the text in a raw string, r"…".'
+            )
+
+
+def _with_punctuation(rendered: str) -> str:
+    """A line may break on either side of a formula, so what touches one goes into its span."""
+    joined = r'<span class="math inline">\g<before>\g<formula>\g<after></span>\g<closed>'
+    return INLINE_FORMULA.sub(joined, rendered)
 
 
 def _on_one_line(found: re.Match[str]) -> str:

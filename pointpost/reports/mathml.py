@@ -7,6 +7,7 @@ before it is converted, and each element is mended or refused afterwards.
 import html
 import re
 import unicodedata
+from itertools import takewhile
 from xml.etree.ElementTree import Element, tostring
 
 from latex2mathml.commands import LOCAL_FONTS, MATH_NON_FONT_COMMANDS
@@ -28,6 +29,7 @@ REWORDINGS = [
     (r"\{aligned\}", "{align*}"),
     (r"\\\\\[[-\d. ]+[a-z]{2}\]", r"\\\\"),  # extra space between rows
     (r"\\mathrm\{", r"\\mathrm{ "),  # or a single letter stays italic
+    (r"(?<=\d)\{,\}(?=\d)", r"\\text{,}"),  # 1{,}000, with no space after the comma
     (r":=", r"\\coloneqq "),
     (r"\\not\s*=", r"\\neq "),
 ]
@@ -38,6 +40,14 @@ WITH_LIMITS = {"msub": "munder", "msubsup": "munderover"}
 RULES = {"mover": "overline", "munder": "underline"}
 TAKE_LIMITS = ("max", "min", "sup", "inf", "lim", "∑", "∏")
 OPERATORS = frozenset("±∓×·−≤≥≈≠∝∼→←⟂⟺⟹⟸⟶⟵:;")  # which latex2mathml takes for letters
+PRIMES = frozenset("′″‴⁗")
+UNSPACED = frozenset("|‖/∂∇")
+UPRIGHT = frozenset("ΓΔΘΛΞΠΣΥΦΨΩ")
+OPENING = frozenset("([{⟨⌊⌈")
+CLOSING = frozenset(")]}⟩⌋⌉")
+ENDS_A_TERM = CLOSING | PRIMES | frozenset("|‖!…⋯⊤%∞")
+SCRIPTED = ("msub", "msup", "msubsup", "munder", "mover", "munderover")
+THIN = "0.167em"
 ANGLES = {"<": "⟨", ">": "⟩"}
 OLDER_ALPHABETS = {"FRAKTUR": "BLACK-LETTER"}  # the Unicode names of ℌ and its like
 
@@ -56,6 +66,8 @@ def mathml(latex: str, displayed: bool) -> str:
             _mend_symbol(element)
             _mend_font(element)
             _mend_structure(element, limits=r"\nolimits" not in latex)
+            _mend_spaces(element)
+            _mend_primes(element)
     except UnreadableError as error:
         raise InputError(f"The formula {latex!r} {error}.") from None
     del tree.attrib["xmlns"]
@@ -74,8 +86,6 @@ def _check(latex: str) -> None:
             break
         if token in ("%", "$"):
             raise UnreadableError(f"has a bare {token}. For the sign itself, write \\{token}")
-        if token in ("\a", "\b", "\f", "\v"):
-            raise UnreadableError('has a control character. Write it in a raw string, r"…"')
         if UNSUPPORTED.fullmatch(token):
             raise UnreadableError(f"has {token}, which a page cannot show")
         if token.startswith(r"\math") and token not in (*LOCAL_FONTS, *MATH_NON_FONT_COMMANDS):
@@ -130,16 +140,25 @@ def _mend_symbol(element: Element) -> None:
         return
     if text == "~":
         element.tag, element.text = "mo", "∼"
+    elif text == "*":  # the keyboard's is small and raised already
+        element.text = "∗"
+    elif text in UPRIGHT and "mathvariant" not in element.attrib:
+        element.set("mathvariant", "normal")
     elif text in OPERATORS:
         element.tag = "mo"
     elif text in ANGLES and ("fence" in element.attrib or "minsize" in element.attrib):
         element.text = ANGLES[text]
-    elif text in ("|", "‖"):
+    elif text in UNSPACED:
         element.attrib.update(lspace="0", rspace="0")
-    elif element.tag == "mi" and len(text) > 1:
-        element.set("class", "function")  # log, exp
-    elif text[:2].isalpha() and len(text) > 1:  # max, Var
-        element.attrib.update(lspace="0.08em", rspace="0.15em")
+    elif _is_function(element):
+        element.tag = "mo"
+        element.attrib.update(lspace="0", rspace="0")  # until its neighbours are known
+
+
+def _is_function(element: Element) -> bool:
+    """Whether this is a name such as log, max or Var."""
+    text = element.text or ""
+    return element.tag in ("mi", "mo") and len(text) > 1 and text[:2].isalpha()
 
 
 def _mend_font(element: Element) -> None:
@@ -188,6 +207,67 @@ def _mend_structure(element: Element, limits: bool) -> None:
         if base.tag == "mo" and (base.text in TAKE_LIMITS or base.get("movablelimits") == "true"):
             element.tag = WITH_LIMITS[element.tag]
             base.set("movablelimits", "true")
+
+
+def _mend_spaces(element: Element) -> None:
+    """The spaces that depend on a symbol's neighbours, which browsers do not look at."""
+    if element.tag in SCRIPTED:  # TeX sets i=1 tight in a script
+        for script in element[1:]:
+            for operator in script.iter("mo"):
+                if not _is_function(operator):
+                    operator.attrib.update(lspace="0", rspace="0")
+    if element.tag not in ("mrow", "mtd", "mstyle", "msqrt"):
+        return
+    terms = [_nucleus(term) for term in element]
+    for i, term in enumerate(terms):
+        before = [other for other in terms[:i] if other.tag != "mspace"]
+        follows_term = bool(before) and _ends_a_term(before)
+        if term.text in ("−", "+", "±", "∓") and term.tag == "mo" and not follows_term:
+            term.attrib.update(form="prefix", lspace="0", rspace="0")
+        elif _is_function(term):
+            if follows_term:
+                term.set("lspace", THIN)
+            has_limits = element[i] is not term and term.get("movablelimits") == "true"
+            if i + 1 < len(terms) and (has_limits or terms[i + 1].text not in OPENING):
+                term.set("rspace", THIN)
+
+
+def _nucleus(term: Element) -> Element:
+    """A term without its scripts."""
+    return _nucleus(term[0]) if term.tag in SCRIPTED else term
+
+
+def _ends_a_term(symbols: list[Element]) -> bool:
+    last = symbols[-1]
+    if last.text in ("|", "‖"):  # the first of each pair opens
+        return sum(symbol.text == last.text for symbol in symbols) % 2 == 0
+    return last.tag != "mo" or last.text in ENDS_A_TERM
+
+
+def _mend_primes(element: Element) -> None:
+    """A font's prime is small and raised already. As a superscript it would be so twice over."""
+    if element.tag not in ("msup", "msubsup"):
+        return
+    base, *scripts = element
+    raised = list(scripts[-1]) if scripts[-1].tag == "mrow" else [scripts[-1]]
+    primes = list(takewhile(lambda symbol: symbol.text in PRIMES, raised))
+    if not primes:
+        return
+    if any(part.get("fence") == "true" or "minsize" in part.attrib for part in base.iter()):
+        for prime in primes:  # only a superscript rises to the top of a tall bracket
+            prime.set("class", "prime raised")
+        return
+    for prime in primes:
+        prime.tag, prime.attrib = "mo", {"class": "prime", "lspace": "0.05em", "rspace": "0"}
+    primed, power = Element("mrow"), Element("mrow")
+    primed.extend([base, *primes])
+    power.extend(raised[len(primes) :])
+    if len(power):
+        element[:] = [primed, *scripts[:-1], power]
+    elif element.tag == "msubsup":
+        element.tag, element[:] = "msub", [primed, scripts[0]]
+    else:
+        element.tag, element[:] = "mrow", list(primed)
 
 
 def _mend_arguments(element: Element) -> None:

@@ -2,7 +2,6 @@
 
 import html
 from collections.abc import Iterable
-from inspect import cleandoc
 from itertools import takewhile
 from os import PathLike
 from pathlib import Path
@@ -67,7 +66,7 @@ class Page:
 
     def finding(self, text: str) -> Self:
         """Say what the run showed. It stands first on the page, whenever this is called."""
-        self.finding_text = cleandoc(text)
+        self.finding_text = markup.cleaned(text)
         return self
 
     def section(self, title: str) -> Self:
@@ -78,20 +77,20 @@ class Page:
 
     def text(self, markdown: str) -> Self:
         """Add paragraphs. The indentation of a triple-quoted string is removed."""
-        self._notebook.text(cleandoc(markdown))
+        self._notebook.text(markup.cleaned(markdown))
         return self._add(prose(markdown))
 
     def definition(self, term: str, markdown: str) -> Self:
         """Add the paragraph that defines `term`. A glossary repeats it, so it must stand alone."""
         if anchor(term) in map(anchor, self.terms):
             raise InputError(f"The page already defines {term!r}.")
-        self.terms[term] = cleandoc(markdown)
+        self.terms[term] = markup.cleaned(markdown)
         self._notebook.text(self.terms[term])
         return self._add(f'<div class="definition" id="{anchor(term)}">{prose(markdown)}</div>')
 
     def folded(self, title: str, markdown: str) -> Self:
         """Add long algebra, which shows only its title until that is clicked or printed."""
-        self._notebook.folded(title, cleandoc(markdown))
+        self._notebook.folded(title, markup.cleaned(markdown))
         summary = f"<summary>{markup.inline(title)}</summary>"
         return self._add(f'<details class="long steps">{summary}{prose(markdown)}</details>')
 
@@ -110,7 +109,7 @@ class Page:
 
     def warning(self, markdown: str) -> Self:
         """Add paragraphs that the reader must not miss."""
-        self._notebook.text(cleandoc(markdown))
+        self._notebook.text(markup.cleaned(markdown))
         return self._add(f"{WARNING}{prose(markdown)}</aside>")
 
     def verdicts(self, rows: Iterable[tuple[str, str, str]]) -> Self:
@@ -131,7 +130,7 @@ class Page:
         image = pictures.image(
             picture, page_html.description(caption), narrow=pictures.narrow_svg(figure)
         )
-        self._notebook.figure(self._png(figure), cleandoc(caption))
+        self._notebook.figure(self._png(figure), markup.cleaned(caption))
         return self._add(
             f'<figure><div class="picture">{image}</div>{page_html.caption(caption)}</figure>'
         )
@@ -149,7 +148,7 @@ class Page:
         A `folded` table shows only its caption until that is clicked, or the page is printed.
         """
         table = tabular.table(frame, digits, flagged)
-        self._notebook.html(table, cleandoc(caption))
+        self._notebook.html(table, markup.cleaned(caption))
         table = f'<div class="scroll" tabindex="0">{table}</div>'
         if folded:
             summary = f"<summary>{markup.inline(caption or 'Table')}</summary>"
@@ -179,7 +178,7 @@ class Page:
         self._picture(drawn[start].picture, cover)
         setting = f"{label}: {markup.plain(drawn[start].value)}"
         note = f"{setting}. *The web page has a slider to change this.*"
-        self._notebook.figure(stills[start], f"{note}\n\n{cleandoc(caption)}")
+        self._notebook.figure(stills[start], f"{note}\n\n{markup.cleaned(caption)}")
         return self._add(page_html.slider(label, drawn, start, caption))
 
     def exercise(
@@ -193,10 +192,10 @@ class Page:
             raise InputError("A solution comes from a finished `with page.solution()` block.")
         self._exercises += 1
         heading = f"Exercise {self._exercises}{f' · {kind}' if kind else ''}"
-        self._notebook.exercise(heading, cleandoc(question))
+        self._notebook.exercise(heading, markup.cleaned(question))
         parts = f"<h3>{html.escape(heading)}</h3>{prose(question)}"
         if self.answers:
-            self._notebook.answer(cleandoc(answer), solution)
+            self._notebook.answer(markup.cleaned(answer), solution)
             worked = prose(answer) + (page_html.cell(solution) if solution else "")
             parts += f"<details><summary>Answer</summary>{worked}</details>"
         return self._add(f'<section class="exercise">{parts}</section>')

@@ -4,7 +4,6 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
-from inspect import cleandoc
 from typing import NamedTuple
 
 from pointpost.reports import markup, pictures
@@ -76,7 +75,7 @@ def anchor(term: str) -> str:
 
 
 def prose(markdown: str) -> str:
-    return markup.block(cleandoc(markdown))
+    return markup.block(markup.cleaned(markdown))
 
 
 def question(markdown: str | None) -> str:
@@ -84,12 +83,12 @@ def question(markdown: str | None) -> str:
 
 
 def caption(markdown: str) -> str:
-    return f"<figcaption>{markup.inline(cleandoc(markdown))}</figcaption>" if markdown else ""
+    return f"<figcaption>{markup.inline(markup.cleaned(markdown))}</figcaption>" if markdown else ""
 
 
 def description(markdown: str) -> str:
     """The words of a caption, for a screen reader."""
-    return markup.words(cleandoc(markdown))
+    return markup.words(markup.cleaned(markdown))
 
 
 def verdicts(rows: Iterable[tuple[str, str, str]]) -> str:
