@@ -16,7 +16,7 @@ LONGEST, SHORTEST = 100, 1e-12  # multiples of the step that was proposed
 NEAR_TOP = 0.01  # so near, values are too alike to judge a step, and one may lose this much
 ALIKE = 1e-4  # a gain this small may be lost in rounding, or in an integral's error
 ARRIVED = 1e-13  # the squared length of a BFGS step, in standard errors
-LEVELLED, LONG = 1e-9, 1e-3  # a step that short, yet long beside x, would only chase rounding
+LONG = 0.1  # of x's size: a step that long, which gains next to nothing, would chase rounding
 SURPRISE = 1e4  # a curvature this far from the expected one calls for a new Hessian
 
 
@@ -70,7 +70,7 @@ class Position:
         for _ in range(count):
             before, x = self.gradient @ factor, self.x
             step, square = factor @ before, before @ before
-            if square < arrived or (square < LEVELLED and self._is_long(step)):
+            if square < arrived or (square < ALIKE and self._is_long(step)):
                 break
             if not self.line_search(step):
                 break

@@ -347,8 +347,8 @@ def _ridge_from_an_edge(
     f: Objective, found: Maximum, at_edge: list[Array], held: list[Array], space: Space
 ) -> Maximum | None:
     """An edge is only the end of a ridge, if the other parameters can make up for leaving it."""
-    rest = maximise_rest(f, space, [*held, *at_edge])
-    for direction in at_edge if found.factor.size else []:
+    for direction in at_edge if space.size > 1 else []:
+        rest = maximise_rest(f, space, [*held, direction])
         inside = edges.just_inside(f, found.x, found.value, direction)
         if inside is not None and abs((best := rest(inside)).value - found.value) < REGAINED:
             making_up = inside - best.x

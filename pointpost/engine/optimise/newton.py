@@ -19,7 +19,7 @@ from pointpost.engine.optimise.curvature import (
     split_off_ridges,
     whitening,
 )
-from pointpost.engine.optimise.line_search import MaxStep, Position
+from pointpost.engine.optimise.line_search import ARRIVED, MaxStep, Position
 from pointpost.engine.optimise.objective import EPSILON, Objective, Trail
 
 type Ending = Literal["verified", "stalled", "blocked", "spent"]
@@ -35,6 +35,7 @@ DECREMENT = 1e-6  # to the maximum, from which one last step ends the search
 NOISY_DECREMENT = 1e-3  # accepted where rounding stops further progress
 NEAR = 1e-2  # from here, whole Newton steps need no line search
 AT_SADDLE = 0.1
+CLEAR = 1e3  # times the last digit of x: a shorter BFGS step would learn only from rounding
 
 # A smooth maximum.
 SETTLED = 3.0  # the factor by which a new Hessian may change a standard error
@@ -130,7 +131,8 @@ def newton(
         if here.line_search(factor @ gradient) and decrement > NEAR:
             updated = None if is_saddle else here.bfgs_update(factor, origin, gradient)
             factor = factor if updated is None else updated
-            factor = here.bfgs_steps(factor, BFGS_STEPS + 4 * factor.shape[1])
+            arrived = max(ARRIVED, (CLEAR * resolution(precision, here.x)) ** 2)
+            factor = here.bfgs_steps(factor, BFGS_STEPS + 4 * factor.shape[1], arrived)
         if here.blocked:
             return ended("blocked")
         gained = here.value - before > GAIN + 100 * EPSILON * abs(before)
