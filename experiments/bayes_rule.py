@@ -322,7 +322,7 @@ def in_pymc(
         The option `default_transform=None` keeps θ on its own scale, where PyMC would otherwise use
         one that [page 5](coin.html) explains, and `FAST_COMPILE` skips the translation into machine
         code. pointpost's lesson has the same model, and its reference estimators use exact
-        formulas.
+        formulas. For a posterior, the columns `lower` and `upper` hold the credible interval.
     """)
     with page.cell():
         lesson = pp.lesson("bernoulli", alpha=alpha, beta=beta)
@@ -388,7 +388,8 @@ def exercises(
         $\sigma^{-2} e^{-1 / \sigma^2} e^{-\mu^2 / \sigma^2}$. Integrating over $\mu$ leaves a
         multiple of $e^{-1 / \sigma^2} / \sigma$. For large $\sigma$ this behaves like $1 / \sigma$,
         whose integral is infinite. So the evidence is infinite, and there is no posterior, although
-        the MLE is simply $\mu = 0$, $\sigma = 1$. Priors with an area of 1 avoid this trouble.""",
+        the MLE is simply $\mu = 0$, $\sigma = 1$. A computer may still return numbers for such a
+        model, but they mean nothing. Priors with an area of 1 avoid this trouble.""",
         "derive",
     )
     return {"kept": np.quantile(kept, [0.025, 0.975]), "fair_over_bent": fair_evidence / evidence}

@@ -76,9 +76,9 @@ def the_mean(page: pp.Page) -> Callable:
     )
     page.text(r"""
         Multiplying a $\mathrm{Beta}(a, b)$ density by $\theta$ raises the first exponent by one.
-        So its mean is $B(a + 1, b) / B(a, b)$, and cancelling the factorials of
-        [page 4](bayes_rule.html) leaves $a / (a + b)$. Our posterior has $a = k + \alpha$ and
-        $b = n - k + \beta$. Therefore
+        The integral is then another Beta function, so the mean is $B(a + 1, b) / B(a, b)$, and
+        cancelling the factorials of [page 4](bayes_rule.html) leaves $a / (a + b)$. Our posterior
+        has $a = k + \alpha$ and $b = n - k + \beta$. Therefore
         $$E[\theta \mid y] = \frac{k + \alpha}{n + \alpha + \beta}$$
         Here are all three estimates, under a $\mathrm{Beta}(2, 2)$ prior.
     """)
@@ -156,13 +156,14 @@ def in_pymc(page: pp.Page) -> dict[str, object]:
 def strength(page: pp.Page, estimates: Callable, quick: bool) -> None:
     page.section("The prior against the data")
     page.text(r"""
-        Take a symmetric prior $\mathrm{Beta}(a, a)$ with $a \ge 1$, and let $m = 2a - 2$ be its
-        number of imagined tosses, half of which are heads. We can split the MAP into two terms:
+        Take a symmetric prior $\mathrm{Beta}(\alpha, \alpha)$ with $\alpha \ge 1$, and let
+        $m = 2\alpha - 2$ be its number of imagined tosses, half of which are heads. We can split
+        the MAP into two terms:
         $$\theta_{\text{MAP}} = \frac{k + m / 2}{n + m} =
         \frac{n}{n + m} \cdot \frac{k}{n} + \frac{m}{n + m} \cdot \frac{1}{2}$$
         The MAP is a weighted average of the MLE and the prior's mode, and each has a weight in
-        proportion to its number of tosses. Use the slider to find the $a$ that puts the MAP halfway
-        between 0.8 and 0.5, and check it against the formula.
+        proportion to its number of tosses. Use the slider to find the $\alpha$ that puts the MAP
+        halfway between 0.8 and 0.5, and check it against the formula.
     """)
 
     def frame(a: float) -> Figure:
@@ -177,8 +178,8 @@ def strength(page: pp.Page, estimates: Callable, quick: bool) -> None:
 
     strengths = [1, 2, 6] if quick else [1, 1.5, 2, 3, 4, 5, 6, 8, 10, 14, 20, 28]
     frames = ((a, frame(a)) for a in strengths)
-    caption = "At $a = 1$ the prior is flat, and the MAP is the MLE."
-    page.slider("Prior strength $a$", frames, caption, start=strengths.index(2), cover=True)
+    caption = r"At $\alpha = 1$ the prior is flat, and the MAP is the MLE."
+    page.slider(r"Prior strength $\alpha$", frames, caption, start=strengths.index(2), cover=True)
     page.text("""
         Now keep the prior fixed and let the data grow. The prior's weight $m / (n + m)$ falls to
         zero, however large $m$ is.

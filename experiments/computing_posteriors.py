@@ -39,7 +39,7 @@ def the_problem(page: pp.Page) -> tuple[int, int, float, Callable]:
         A new treatment works for $k = 9$ of $n = 10$ patients. Its maker claims that its success
         rate $\theta$ is above 0.9. How probable is that claim?
 
-        This is the coin of [page 5](coin.html) again, with one change. Medical studies usually
+        This is the coin of [page 5](coin.html) again, with one change. Medical studies often
         put their prior on the log odds $\phi = \log(\theta / (1 - \theta))$, so we take a Gaussian
         prior for $\phi$, with mean 0 and standard deviation 3. The claim $\theta > 0.9$ becomes
         $\phi > \log 9$.
@@ -61,9 +61,10 @@ def the_problem(page: pp.Page) -> tuple[int, int, float, Callable]:
         (`np.logaddexp(0, phi)` is $\log(1 + e^\phi)$, computed without overflow.) By Bayes'
         theorem from [page 4](bayes_rule.html), the posterior is
         $$p(\phi \mid y) = \frac{f(\phi)}{Z} \qquad Z = \int f(\phi)\, d\phi$$
-        This prior is not conjugate, and the integral $Z$ has no closed form. Nearly every real
-        model is like this. We can evaluate $f$ at any point we like, but the things we want, such
-        as means and probabilities, are integrals. This page shows six ways to get them.
+        Apart from the constants that we dropped, $Z$ is the evidence. This prior is not conjugate,
+        and there is no formula for $Z$. Nearly every real model is like this. We can evaluate $f$
+        at any point we like, but the things we want, such as means and probabilities, are
+        integrals. This page shows six ways to get them.
     """)
     return k, n, cut, log_f
 
@@ -123,8 +124,9 @@ def laplace(page: pp.Page, k: int, n: int, cut: float, curve: tuple, found: Summ
         $\theta (1 - \theta)$. So
         $$\begin{aligned} (\log f)' &= k - n \theta - \phi / 9 \\
         (\log f)'' &= -n \theta (1 - \theta) - 1 / 9 \end{aligned}$$
-        The second derivative is negative everywhere, so there is one peak. A root finder locates
-        the point where the first derivative is zero.
+        The second derivative is negative everywhere, so there is one peak. As on
+        [page 3](mle_properties.html), `brentq` finds where the first derivative is zero. SciPy's
+        `sf(x)` is the area above `x`.
     """)
     with page.cell():
 
@@ -193,7 +195,8 @@ def weighted(
     )
     page.text("""
         For $q$ we take the centre and width of the Laplace approximation, but give them to a
-        Student-t distribution, which is a bell curve with heavier tails than a Gaussian's.
+        Student-t distribution, which is a bell curve with heavier tails than a Gaussian's. A
+        smaller `df` makes them heavier, and `rvs` makes the draws.
     """)
     with page.cell():
         q = stats.t(df=4, loc=m, scale=s)
@@ -388,7 +391,8 @@ def gliding(page: pp.Page, log_f: Callable, gradient: Callable, m: float) -> Fac
 
         Picture $-\log f$ as a bowl, and $\phi$ as the position of a puck that slides in it without
         friction. Give the puck a random Gaussian velocity $u$, let it slide for a while, and
-        propose the place that it reaches. Its energy is its height plus the energy of its motion:
+        propose the place that it reaches. Its energy, for which we borrow the letter $E$ in this
+        section, is its height plus the energy of its motion:
         $$E = -\log f(\phi) + u^2 / 2$$
         The proposal is accepted by Metropolis's rule, with the ratio
         $\exp(E_{\text{start}} - E_{\text{end}})$. Sliding without friction conserves energy, so an
@@ -431,8 +435,9 @@ def gliding(page: pp.Page, log_f: Callable, gradient: Callable, m: float) -> Fac
 
 def in_pymc(page: pp.Page, k: int, n: int, cut: float, seed: int, found: Summaries) -> pm.Model:
     page.text("""
-        In PyMC we only state the model. It works out the log posterior and its gradient, and
-        `pm.sample` runs NUTS. The ArviZ library, imported as `az`, computes the checks.
+        In PyMC we only state the model, in which `logit_p` gives a probability by its log odds.
+        PyMC works out the log posterior and its gradient, and `pm.sample` runs NUTS. The ArviZ
+        library, imported as `az`, computes the checks.
     """)
     with page.cell():
         with pm.Model() as model:
@@ -492,7 +497,7 @@ def variational(page: pp.Page, log_f: Callable, cut: float, found: Summaries) ->
         Its mean is much closer to the grid's {found["grid"][0]:.2f} than Laplace's was. Its
         standard deviation falls short of the grid's {found["grid"][1]:.2f}, and that is typical.
         The shortfall can be severe when parameters are correlated and $q$ treats them as
-        independent, as it does in PyMC's default method, called ADVI.
+        independent, as it does in ADVI, PyMC's default method of variational inference.
     """)
 
 

@@ -26,7 +26,8 @@ def the_problem(page: pp.Page) -> np.ndarray:
 
         First we write the data as numbers, with 1 for heads and 0 for tails. Throughout the course
         the data are called $y$. They consist of $n$ rows $y_1, \\dots, y_n$, and here a row is one
-        toss. The number of heads is $k$.
+        toss. The number of heads is $k$. The code is Python, and NumPy is its library for arrays of
+        numbers.
     """)
     with page.cell():
         y = np.array([1, 1, 0, 1, 1, 1, 0, 1, 0, 1])
@@ -277,9 +278,10 @@ def in_pymc(page: pp.Page, y: np.ndarray) -> dict[str, float]:
         print(result.table[columns].round(3))
         print(f"maximum {result.fits['mle'].log_likelihood:.3f}")
     page.text("""
-        The search agrees with our algebra. The table has a row for each estimator and parameter.
-        It also has columns `sd`, `lower` and `upper`, which say how precise the estimate is, and
-        which [page 2](normal_mle.html) and [page 3](mle_properties.html) explain.
+        The search agrees with our algebra. The table is a `DataFrame` of the library pandas, with a
+        row for each estimator and parameter. It also has columns `sd`, `lower` and `upper`, which
+        say how precise the estimate is, and which [page 2](normal_mle.html) and
+        [page 3](mle_properties.html) explain.
 
         Always read `status` before `estimate`. It is pointpost's verdict on the answer, and the
         column `reason` explains it in a sentence. These are the verdicts that you will meet:

@@ -199,10 +199,10 @@ def information(page: pp.Page, mles: Estimates) -> None:
     page.text(r"""
         The proof is short. Let $t(y)$ be any unbiased estimator, so that
         $\int t(y)\, p(y \mid \theta)\, dy = \theta$. Differentiate both sides with respect to
-        $\theta$. By the chain rule $s = p' / p$, so the derivative of $p$ is $s\, p$, and we get
-        $E[t\, s] = 1$. Because $s$ has mean zero, $E[t\, s]$ is the covariance of $t$ and $s$. A
-        correlation lies between −1 and 1, so a squared covariance is at most the product of the
-        two variances:
+        $\theta$. The score is the derivative of $\log p$, so $s = p' / p$ by the chain rule. Hence
+        the derivative of $p$ is $s\, p$, and we get $E[t\, s] = 1$. Because $s$ has mean zero,
+        $E[t\, s]$ is the covariance of $t$ and $s$. A correlation lies between −1 and 1, so a
+        squared covariance is at most the product of the two variances:
         $$1 \le \mathrm{Var}(t)\, \mathrm{Var}(s) = \mathrm{Var}(t)\, I_n(\theta)$$
         Dividing by $I_n(\theta)$ gives the bound.
 
@@ -295,7 +295,8 @@ def intervals(page: pp.Page, y: np.ndarray, rate_hat: float) -> dict[str, object
     page.text("""
         On [page 2](normal_mle.html), for example, the peak of each slice along σ was one point of
         the profile for μ. Our waits have only one parameter, so their profile is the likelihood
-        itself. The function `brentq` finds where a function crosses zero between two given points.
+        itself. SciPy's function `brentq` finds where a function crosses zero between two given
+        points.
     """)
     with page.cell():
 

@@ -102,9 +102,9 @@ def solving(page: pp.Page, log_likelihood: Callable) -> tuple[dict[str, float], 
     spread.set(title="Lopsided along σ", xlabel=f"σ, at μ = {mu_hat:.0f}")
     page.figure(figure, "The likelihood of the five journeys, along each parameter in turn.")
     page.text("""
-        The curve along σ is lopsided. A small σ makes the journeys of 10 and 50 minutes almost
-        impossible, so the likelihood falls steeply. A large σ only spreads the density more thinly,
-        so on that side it falls slowly.
+        The curve along μ is a bell, but the curve along σ is lopsided. A small σ makes the journeys
+        of 10 and 50 minutes almost impossible, so the likelihood falls steeply. A large σ only
+        spreads the density more thinly, so on that side it falls slowly.
     """)
     return {"five_mu": mu_hat, "five_variance": sigma_hat**2}, mle
 
@@ -183,10 +183,12 @@ def curvature(page: pp.Page, y: np.ndarray, sigma_hat: float) -> np.ndarray:
         zero gradient is a peak if all the eigenvalues of $H$ are negative there.""",
     )
     page.text(r"""
-        Here is the reason. If we walk along a unit vector $v$, the second derivative along our
-        path is $v^\top H v$. When $v$ is an eigenvector of $H$, this equals its eigenvalue. In any
-        other direction it is a weighted average of the eigenvalues. So if all of them are negative,
-        the surface bends downwards in every direction. Such a matrix is called negative definite.
+        Here is the reason. If we walk along a unit vector $v$, the chain rule gives the second
+        derivative along our path as $\sum_{j,k} v_j H_{jk} v_k$. In matrix form this is
+        $v^\top H v$, where $\top$ marks a transpose. When $v$ is an eigenvector of $H$, this equals
+        its eigenvalue. In any other direction it is a weighted average of the eigenvalues. So if
+        all of them are negative, the surface bends downwards in every direction. Such a matrix is
+        called negative definite.
     """)
     u, v = np.meshgrid(*[np.linspace(-1, 1, 41)] * 2)
     figure, axes = style.figure(1, 3, size=(8.6, 3.3))
@@ -249,7 +251,8 @@ def several_columns(page: pp.Page, seed: int) -> dict[str, np.ndarray]:
         r"""
         It is easier to work with $A = \Sigma^{-1}$, for which $\log \det \Sigma = -\log \det A$.
         Summing over the rows and dropping the constant gives
-        $$\ell = \frac{n}{2} \log \det A - \frac{1}{2} \sum_i (y_i - \mu)^\top A (y_i - \mu)$$
+        $$\ell(\mu, A) = \frac{n}{2} \log \det A -
+        \frac{1}{2} \sum_i (y_i - \mu)^\top A (y_i - \mu)$$
         For a symmetric $A$, the gradient of $v^\top A v$ with respect to $v$ is $2 A v$. So the
         gradient of $\ell$ with respect to $\mu$ is $A \sum_i (y_i - \mu) = n A (\bar y - \mu)$.
         Since $A$ is invertible, this is zero only at $\mu = \bar y$.
@@ -265,7 +268,10 @@ def several_columns(page: pp.Page, seed: int) -> dict[str, np.ndarray]:
         $d + 1$ rows.
         """,
     )
-    page.text("We try the formulas on 200 simulated leaves, whose true parameters we know.")
+    page.text("""
+        We try the formulas on 200 simulated leaves, whose true parameters we know. In NumPy, `@`
+        multiplies matrices or vectors, and `.T` transposes.
+    """)
     with page.cell():
         true_cov = [[4.0, 1.5], [1.5, 1.0]]
         rng = np.random.default_rng(seed)
@@ -350,9 +356,10 @@ def in_pymc(page: pp.Page, y: np.ndarray) -> pp.Result:
     page.section("The check in PyMC")
     page.text("""
         As before, PyMC wants a distribution for each parameter, and the MLE uses only its range.
-        A `Normal` lets `mu` be any number, and a `HalfNormal` keeps `sigma` positive. pointpost
-        knows none of our formulas for this model. It climbs the surface, and computes the Hessian
-        at the top.
+        A `Normal` lets `mu` be any number, and a `HalfNormal`, which is the positive half of a
+        bell, keeps `sigma` positive. Note that `pm.Normal` takes the standard deviation, whereas
+        our notation N(μ, σ²) shows the variance. pointpost knows none of our formulas for this
+        model. It climbs the surface, and computes the Hessian at the top.
     """)
     with page.cell():
         with pm.Model() as model:
@@ -400,9 +407,10 @@ def exercises(page: pp.Page, log_likelihood: Callable) -> dict[str, object]:
         print(f"pointpost {fit.estimate[0]:.3f} ± {fit.sd[0]:.3f}")
     page.exercise(
         r"""**The exponential's MLE, part 2.** Take the waits 0.3, 1.2, 0.1, 0.8 and 0.6. Find the
-        MLE without your formula, by minimising $-\ell$ with `scipy.optimize.minimize_scalar`. Get
-        its standard error from $f''(x) \approx (f(x + h) - 2 f(x) + f(x - h)) / h^2$, for a small
-        $h$. Check both against part 1, and against pointpost's lesson `"exponential"`.""",
+        MLE without your formula, by minimising $-\ell$ with `optimize.minimize_scalar` from SciPy,
+        a library of numerical methods. Get its standard error from
+        $f''(x) \approx (f(x + h) - 2 f(x) + f(x - h)) / h^2$, for a small $h$. Check both against
+        part 1, and against pointpost's lesson `"exponential"`.""",
         f"""The waits sum to {waits.sum():.0f}, so the formulas give {5 / waits.sum():.3f} and
         {np.sqrt(5) / waits.sum():.3f}. The search and the lesson agree with them.""",
         "code",

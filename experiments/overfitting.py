@@ -70,11 +70,12 @@ def by_degree(page: pp.Page, sample: Sample, powers: Callable, quick: bool) -> t
     x, y, sigma, grid, truth = sample.x, sample.y, sample.sigma, sample.grid, sample.truth
     page.section("The MLE fits the noise")
     page.text(r"""
-        The MLE is least squares. We judge it by two errors, each the square root of a mean squared
-        residual. The *training error* is measured on the twelve points that we fitted. The *test
-        error* is measured on new points, spread evenly from −1 to 1. A new point misses our curve
-        by its own noise plus the curve's error. These are independent, so their mean squares add,
-        and the test error can never fall below $\sigma$.
+        The MLE is least squares, which the function `np.linalg.lstsq` computes for us. We judge it
+        by two errors, each the square root of a mean squared residual. The *training error* is
+        measured on the twelve points that we fitted. The *test error* is measured on new points,
+        spread evenly from −1 to 1. A new point misses our curve by its own noise plus the curve's
+        error. These are independent, so their mean squares add, and the test error can never fall
+        below $\sigma$.
     """)
     with page.cell():
 
@@ -294,9 +295,9 @@ def bands(
     page.text(r"""
         The mean is the ridge solution, so here the MAP and the posterior mean are the same curve.
         Now let $v$ hold the powers of a new $x$. The curve's height there, $v \cdot w$, has the
-        posterior mean $v \cdot m$ and the variance $v^\top S v$. A new measurement adds its own
-        noise, so the posterior predictive is
-        $$y_{\text{new}} \mid y \sim N(v \cdot m,\; \sigma^2 + v^\top S v)$$
+        posterior mean $v \cdot m$ and the variance $v^\top S v$. A new measurement $\tilde y$ adds
+        its own noise, so the posterior predictive is
+        $$\tilde y \mid y \sim N(v \cdot m,\; \sigma^2 + v^\top S v)$$
         The plug-in has the same centre, but leaves out $v^\top S v$.
     """)
     page.definition(

@@ -41,7 +41,7 @@ def the_problem(page: pp.Page) -> tuple:
         We stack the rows $x_i$ into a matrix $X$, so that $X w$ holds all the predictions. We give
         each column a mean of 0 and a standard deviation of 1, which makes the weights comparable.
         We also subtract the mean from $y$, so that the model needs no constant term, or
-        *intercept*.
+        *intercept*. The data come with scikit-learn (`sklearn`), a library for machine learning.
     """)
     with page.cell():
         table, score = load_diabetes(return_X_y=True, as_frame=True)
@@ -108,8 +108,9 @@ def priors(page: pp.Page) -> None:
         MAP minimises
         $$\frac{\mathrm{RSS}}{2} + \frac{\lambda}{2} \sum_j w_j^2 \qquad
         \lambda = \frac{\sigma^2}{\sigma_w^2}$$
-        The second term is a *penalty* on large weights. Its strength $\lambda$ is high when the
-        data are noisy or the prior is narrow.
+        The second term is a *penalty* on large weights. Its strength is by custom called $\lambda$,
+        and has nothing to do with the rate on earlier pages. It is high when the data are noisy or
+        the prior is narrow.
     """)
     page.definition(
         "regularisation",
@@ -255,8 +256,8 @@ def by_hand(page: pp.Page, names: list, X: np.ndarray, y: np.ndarray, n: int, d:
     page.text("""
         The line with `np.clip` is soft thresholding, written another way. Both penalties have
         removed the large opposite weights of `s1` and `s2`. Only the lasso has dropped measurements
-        altogether. A set of weights with many zeros is called *sparse*. The scikit-learn library
-        gives the same answers:
+        altogether. A set of weights with many zeros is called *sparse*. scikit-learn gives the same
+        answers:
     """)
     with page.cell():
         rivals = {"ridge": Ridge(lam), "lasso": Lasso(lam / n, tol=1e-12)}
@@ -315,9 +316,9 @@ def in_pymc(
 ) -> tuple:
     page.section("The lasso in PyMC")
     page.text(r"""
-        In PyMC we state the prior, with $b = \sigma^2 / \lambda$, and never write a penalty. For
-        ridge, only the line for `w` would change. `pm.find_MAP` is PyMC's own search for the MAP.
-        We run it beside pointpost's.
+        In PyMC we state the prior, with $b = \sigma^2 / \lambda$, and never write a penalty. The
+        options `coords` and `dims` make one weight for each name. For ridge, only the line for `w`
+        would change. `pm.find_MAP` is PyMC's own search for the MAP. We run it beside pointpost's.
     """)
     with page.cell():
         with pm.Model(coords={"feature": names}) as model:
@@ -540,8 +541,9 @@ def regularisation(page: pp.Page, seed: int, quick: bool) -> Facts:
         When we predict by a weighted sum, a penalty on large weights amounts to a prior. A
         penalty on their squares (ridge) is a Gaussian prior. One on their sizes (the lasso) is a
         prior with a sharp peak, and on the diabetes data its MAP sets {facts["zeros"]} of {d}
-        weights to exactly zero. Yet {facts["draws"]:,} posterior draws hold {facts["zeros_drawn"]}
-        zeros: the zeros belong to the mode, and not to the posterior.
+        weights to exactly zero. Yet {facts["draws"]:,} posterior draws hold
+        {facts["zeros_drawn"] or "no"} zeros. The zeros belong to the mode, and not to the
+        posterior.
     """)
     return facts | {"map": mode, "find_map": stock}
 

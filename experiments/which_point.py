@@ -29,8 +29,9 @@ def the_problem(page: pp.Page) -> tuple:
 
         As on [page 3](mle_properties.html), we model the waits as exponential. Here we call the
         rate $\theta$, so each wait has the density $\theta e^{-\theta y}$. For $n$ waits with the
-        total $T$, the likelihood is $\theta^n e^{-\theta T}$. A convenient prior has this form. The
-        *Gamma distribution* with the shape $a$ and the rate $b$ has the density
+        total $T$, the likelihood is $\theta^n e^{-\theta T}$. A prior is convenient if it has the
+        same form, a power times an exponential. The *Gamma distribution* with the shape $a$ and the
+        rate $b$ has the density
         $$p(\theta) \propto \theta^{a - 1} e^{-b \theta} \qquad \theta > 0$$
         Its mean is $a / b$, and its standard deviation is $\sqrt{a} / b$. Setting the derivative of
         its logarithm, $(a - 1) / \theta - b$, to zero gives the mode $(a - 1) / b$.
@@ -75,7 +76,8 @@ def three_losses(page: pp.Page) -> None:
     page.definition(
         "loss function",
         r"""A **loss function** $L(c, \theta)$ is the cost of choosing $c$ when the truth is
-        $\theta$. The choice may be an estimate, or any other decision.""",
+        $\theta$. The choice may be an estimate, or any other decision. This $L$ is not the
+        likelihood.""",
     )
     page.definition(
         "expected loss",
@@ -109,7 +111,8 @@ def three_losses(page: pp.Page) -> None:
 def by_brute_force(page: pp.Page, posterior: Any, points: dict[str, float]) -> Facts:
     page.text("""
         We can check all three with the grid approximation of [page 6](computing_posteriors.html).
-        Try every choice, in steps of 0.005, and average its loss over the grid.
+        Try every choice, in steps of 0.005, and average its loss over the grid. For the last loss,
+        a choice within about 0.05 counts as a hit.
     """)
     with page.cell():
         theta = np.linspace(0, 6, 1201)
@@ -275,7 +278,8 @@ def by_pointpost(page: pp.Page, waits: np.ndarray, exact: list[float], seed: int
     page.section("The three answers from pointpost")
     page.text("""
         Most posteriors have no formula, so pointpost estimates the three measures from draws. It
-        needs only the PyMC model. The answers are in the result's `finding`.
+        needs only the PyMC model, where a Gamma's shape and rate are called `alpha` and `beta`. The
+        answers are in the result's `finding`.
     """)
     with page.cell():
         with pm.Model() as model:
@@ -299,9 +303,8 @@ def by_pointpost(page: pp.Page, waits: np.ndarray, exact: list[float], seed: int
     )
     page.text("""
         When a measure lies within three Monte Carlo errors of its threshold, pointpost draws more.
-        If it is still that close, the answer is `undecided`. That happens to the plug-in loss with
-        some seeds, because rare long waits make it the noisiest of the three. With several
-        parameters, the first two measures are those of the worst one.
+        If it is still that close, the answer is `undecided`. With several parameters, the first
+        two measures are those of the worst one.
     """)
     page.warning("""
         "Enough" means that the full posterior would tell you nearly the same. It does not mean that
