@@ -64,13 +64,15 @@ def by_metropolis(problem, draws):
     draws = draws.reshape(-1, draws.shape[-1])
     x = problem.unconstrained(draws[:: len(draws) // CHAINS])
     step = np.linalg.cholesky(np.atleast_2d(np.cov(x.T))) * 1.5 / np.sqrt(x.shape[1])
-    heights, moves = density.many(x)[0], 0
+    heights, moves, visited = density.many(x)[0], 0, []
     while moves < MOVES * len(x):
         proposed = x + rng.standard_normal(x.shape) @ step.T
         new = density.many(proposed)[0]
         accepted = np.log(rng.random(len(x))) < new - heights
         x[accepted], heights[accepted] = proposed[accepted], new[accepted]
         moves += accepted.sum()
+        visited.append(x.copy())
+    x = np.concatenate(visited[: len(visited) // 2 : -10])  # from the chains' second half
     return summarise(problem.in_ascending_order(problem.expand(x)))
 
 
