@@ -72,7 +72,8 @@ def the_problem(page: pp.Page, seed: int) -> tuple:
         X, y = data[["x1", "x2"]].to_numpy(), data["y"].to_numpy()
     page.text("""
         This is the mixture of [page 10](gaussian_mixture.html), with one difference. There the
-        class of each row was a latent variable. Here it is recorded.
+        class of each row was a latent variable. Here it is recorded. As on
+        [page 13](logistic.html), we call it $y$, and the readings $x$.
     """)
     page.definition(
         "supervised learning",
@@ -156,7 +157,7 @@ def estimates(page: pp.Page, data: pd.DataFrame, X: np.ndarray, y: np.ndarray) -
         Gaussian log-likelihood for each class ([page 2](normal_mle.html)). They have no parameters
         in common, so we maximise each alone:
         $$\hat\pi_k = \frac{n_k}{n}, \qquad \hat\mu_k = \frac{1}{n_k} \sum_{i:\, y_i = k} x_i$$
-        $$\hat\Sigma_k = \frac{1}{n_k} \sum_{i:\, y_i = k} (x_i - \hat\mu_k)(x_i - \hat\mu_k)^T$$
+        $$\hat\Sigma_k = \frac{1}{n_k} \sum_{i:\, y_i = k} (x_i - \hat\mu_k)(x_i - \hat\mu_k)^\top$$
         This is EM's M step with every responsibility equal to 0 or 1, so nothing needs repeating.
     """)
     with page.cell():
@@ -220,9 +221,10 @@ def curved(
     page.text(r"""
         To find it, take the log of $\pi_k$ times the Gaussian density in $D$ dimensions, and
         multiply by $-2$. The result is $d_k^2 + \alpha_k$, where
-        $$d_k^2 = (x - \mu_k)^T \Sigma_k^{-1} (x - \mu_k)$$
+        $$d_k^2 = (x - \mu_k)^\top \Sigma_k^{-1} (x - \mu_k)$$
         $$\alpha_k = \log\left((2\pi)^D |\Sigma_k|\right) - 2 \log \pi_k$$
-        Here $|\Sigma_k|$ is the determinant, and the $\pi$ without a subscript is 3.14…. The number
+        Here $|\Sigma_k|$ is short for $\det \Sigma_k$, and the $\pi$ without a subscript is 3.14….
+        (Page 2 called the dimension $d$, a letter that we now need for a distance.) The number
         $d_k$ is the *Mahalanobis distance*: the distance from $x$ to the class's mean, measured in
         that class's standard deviations. The offset $\alpha_k$ is larger for a class that is rare
         or widely spread. The class with the smallest sum wins.
@@ -252,7 +254,7 @@ def straight(
 ) -> float:
     page.text(r"""
         Now assume that the classes **share** one covariance matrix $\Sigma$. Expanding the square,
-        $$d_k^2 = x^T \Sigma^{-1} x - 2 \mu_k^T \Sigma^{-1} x + \mu_k^T \Sigma^{-1} \mu_k$$
+        $$d_k^2 = x^\top \Sigma^{-1} x - 2 \mu_k^\top \Sigma^{-1} x + \mu_k^\top \Sigma^{-1} \mu_k$$
         The first term is the same for both classes, and so is the determinant. They cancel in the
         log odds of class 1, which become linear in $x$:
         $$\log \frac{P(1 \mid x)}{P(0 \mid x)} = w \cdot (x - x_0)$$
@@ -268,8 +270,8 @@ def straight(
         r"""
         The log odds of class 1 are $(d_0^2 - d_1^2 + \alpha_0 - \alpha_1)/2$. After the
         cancellations, this is
-        $$(\mu_1 - \mu_0)^T \Sigma^{-1} x - \frac{1}{2} \mu_1^T \Sigma^{-1} \mu_1
-        + \frac{1}{2} \mu_0^T \Sigma^{-1} \mu_0 + \log \frac{\pi_1}{\pi_0}$$
+        $$(\mu_1 - \mu_0)^\top \Sigma^{-1} x - \frac{1}{2} \mu_1^\top \Sigma^{-1} \mu_1
+        + \frac{1}{2} \mu_0^\top \Sigma^{-1} \mu_0 + \log \frac{\pi_1}{\pi_0}$$
         The first term is $w \cdot x$. Because $\Sigma^{-1}$ is symmetric, the next two factorise
         like a difference of two squares, into $-w \cdot (\mu_0 + \mu_1)/2$. So we need a point with
         $$w \cdot x_0 = w \cdot \frac{\mu_0 + \mu_1}{2} - \log \frac{\pi_1}{\pi_0}$$
@@ -279,8 +281,9 @@ def straight(
         """,
     )
     page.text(r"""
-        The MLE of the shared matrix is $\sum_k \hat\pi_k \hat\Sigma_k$, the average of the classes'
-        own.
+        To find the MLE of the shared matrix, subtract each row's class mean from it. All $n$
+        differences then come from one Gaussian, so by page 2 we average their products. That gives
+        $\sum_k \hat\pi_k \hat\Sigma_k$, the classes' own matrices weighted by their shares.
     """)
     with page.cell():
         shared = pi_hat[0] * cov_hat[0] + pi_hat[1] * cov_hat[1]
@@ -332,7 +335,8 @@ def templates(page: pp.Page, seed: int) -> dict[str, float]:
 
         A rival is the *nearest neighbour* rule, which has no model at all. It keeps every training
         row, and gives a new row the label of the closest one. We try both on handwritten digits
-        (Alpaydin and Kaynak, 1998), where a row is the 64 pixels of an 8 × 8 image.
+        (Alpaydin and Kaynak, 1998), where a row is the 64 pixels of an 8 × 8 image. SciPy's
+        `cdist` gives the distance from every row of one table to every row of another.
     """)
     with page.cell():
         images, digit = load_digits(return_X_y=True)

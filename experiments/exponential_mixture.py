@@ -138,8 +138,8 @@ def the_fit(page: pp.Page, y: np.ndarray, theta: np.ndarray, e_step: Callable) -
 def the_checks(page: pp.Page, y: np.ndarray, theta: np.ndarray) -> tuple[Any, dict]:
     page.section("The same model in PyMC and pointpost")
     page.text("""
-        PyMC should give the same log-likelihood at our answer. Each rate gets a Gamma prior, a
-        distribution on the positive numbers that exercise 1 looks at. It plays no part here.
+        PyMC should give the same log-likelihood at our answer. Each rate gets the Gamma prior of
+        [page 7](which_point.html), which plays no part until the exercises.
     """)
     with page.cell():
         with pm.Model() as model:
@@ -224,13 +224,15 @@ def the_factor(page: pp.Page, lesson: Any, em_step: Callable) -> dict:
 
         Dempster, Laird and Rubin showed what $f$ means. With one parameter, it is
         $$f = 1 - \frac{\text{information without labels}}{\text{information with labels}}$$
-        where information is the curvature of the log-likelihood at its peak. So $f$ is the share of
+        where information is minus the second derivative of the log-likelihood at its peak, like the
+        Fisher information of page 3. So $f$ is the share of
         the information that went missing with the labels. With several parameters it is that share
         in the worst direction. The closer the two rates are, the less a duration says about its
         kind, and the nearer $f$ is to 1.
 
         We measure $f$ for three ratios of the rates. To keep the luck of a sample out of the
-        comparison, these data are evenly spaced quantiles of each exponential.
+        comparison, these data are not random. They are *quantiles* of each exponential: values that
+        divide its probability evenly.
     """)
     with page.cell():
 
@@ -305,8 +307,9 @@ def speed(
 def three_parts(page: pp.Page, y: np.ndarray) -> dict:
     page.exercise(
         r"""Give each rate the prior density proportional to
-        $\lambda^{\alpha - 1} e^{-\beta \lambda}$, which is the Gamma distribution, and give $\pi$ a
-        Beta(2, 2) prior. Derive EM for the MAP. Which step changes?""",
+        $\lambda^{\alpha - 1} e^{-\beta \lambda}$, which is the Gamma distribution with the shape
+        $\alpha$ and the rate $\beta$. Give $\pi$ a Beta(2, 2) prior.
+         Derive EM for the MAP. Which step changes?""",
         r"""The E step is the posterior of the labels given $\theta$, so it does not change. The M
         step maximises $Q$ plus the log prior. For the slow rate, that adds
         $(\alpha - 1) \log \lambda_0 - \beta \lambda_0$, and the derivative becomes

@@ -138,7 +138,7 @@ def two_steps(page: pp.Page) -> tuple[Callable, Callable, Callable]:
         rows, and its estimates are
         $$\pi_j = \frac{n_j}{n}$$
         $$\mu_j = \frac{1}{n_j} \sum_i r_{ij}\, y_i$$
-        $$\Sigma_j = \frac{1}{n_j} \sum_i r_{ij}\, (y_i - \mu_j)(y_i - \mu_j)^T$$
+        $$\Sigma_j = \frac{1}{n_j} \sum_i r_{ij}\, (y_i - \mu_j)(y_i - \mu_j)^\top$$
         So we guess the parameters, and then solve the two halves in turn. For now this is only a
         plausible recipe. We shall prove below that it climbs the likelihood.
     """)
@@ -153,6 +153,7 @@ def two_steps(page: pp.Page) -> tuple[Callable, Callable, Callable]:
     page.text("""
         Here is EM in twenty lines. The E step works with logarithms, since densities can be too
         small for a computer to hold. `logsumexp` gives the log of a sum from the logs of its terms.
+        With `aweights` and `bias=True`, `np.cov` is our formula for a weighted covariance matrix.
     """)
     with page.cell():
 
@@ -306,16 +307,16 @@ def the_proof(page: pp.Page) -> None:
 
         **A mean.** Write $d_i = y_i - \mu_j$ and $A = \Sigma_j^{-1}$. Up to a constant, the terms
         of component $j$ are
-        $$\frac{n_j}{2} \log \det A - \frac12 \sum_i r_{ij}\, d_i^T A\, d_i$$
+        $$\frac{n_j}{2} \log \det A - \frac12 \sum_i r_{ij}\, d_i^\top A\, d_i$$
         The gradient in $\mu_j$ is $A \sum_i r_{ij} (y_i - \mu_j)$, which is zero at
         $\mu_j = \sum_i r_{ij}\, y_i / n_j$. The Hessian is $-n_j A$, so this is a maximum.
 
         **A covariance.** Differentiate with respect to each entry of $A$. The derivatives of
-        $\log \det A$ form the matrix $A^{-1} = \Sigma_j$, and those of $d^T A\, d$ form $d\, d^T$.
-        So we need
-        $$\frac{n_j}{2} \Sigma_j - \frac12 \sum_i r_{ij}\, d_i\, d_i^T = 0$$
-        which gives $\Sigma_j = \sum_i r_{ij}\, d_i\, d_i^T / n_j$. The function is concave in $A$,
-        so this too is a maximum.
+        $\log \det A$ form the matrix $A^{-1} = \Sigma_j$, and those of $d^\top A\, d$ form
+        $d\, d^\top$, as on page 2. So we need
+        $$\frac{n_j}{2} \Sigma_j - \frac12 \sum_i r_{ij}\, d_i\, d_i^\top = 0$$
+        which gives $\Sigma_j = \sum_i r_{ij}\, d_i\, d_i^\top / n_j$. The function is concave in
+        $A$, so this too is a maximum.
         """,
     )
 
@@ -356,8 +357,16 @@ def the_bound(page: pp.Page, y: np.ndarray, path: list[Theta], e_step: Callable)
     page.text(r"""
         Nothing in the three stages used the Gaussian's formula, so the proof holds for any latent
         variable. It also gives the MAP: add the log prior to both $\ell$ and $B$, and only the M
-        step changes. The variational inference of [page 6](computing_posteriors.html) maximises the
-        same kind of bound, with the parameters in the place of $z$.
+        step changes.
+
+        The same identity explains the variational inference of [page 6](computing_posteriors.html).
+        Put that page's parameter $\phi$ in the place of $z$. With $f$ for the likelihood times the
+        prior, and $Z$ for its integral,
+        $$\log Z = B + \mathrm{KL}(q \,\|\, \text{posterior})$$
+        $$B = \int q \log f\, d\phi - \int q \log q\, d\phi$$
+        For a Gaussian $q$ with the standard deviation $\sigma$, the average of $-\log q$ is
+        $\log \sigma$ plus a constant. So $B$ is the sum that we maximised there. Since $Z$ does not
+        depend on $q$, raising $B$ lowers the KL divergence from the posterior by just as much.
     """)
     weight, mean, cov = new
     logs = [stats.multivariate_normal(m, c).logpdf(y) for m, c in zip(mean, cov, strict=True)]
@@ -368,11 +377,14 @@ def the_bound(page: pp.Page, y: np.ndarray, path: list[Theta], e_step: Callable)
 def the_checks(page: pp.Page, y: np.ndarray, path: list[Theta]) -> tuple:
     page.section("The same model in PyMC and pointpost")
     page.text("""
-        In PyMC, `pm.Mixture` does the sum over the labels. The weights get a Dirichlet prior, which
-        extends the Beta distribution to more than two shares. Each covariance matrix is built from
-        two standard deviations and a correlation, `rho`. We explain the inverse-gamma prior further
-        down. For now we ask only for the log-likelihood at EM's answer, in which the priors play no
-        part. `FAST_COMPILE` saves time on a formula that is used just once.
+        In PyMC, `pm.Mixture` does the sum over the labels, and `.dist` makes a component without
+        adding a variable to the model. `MvNormal` is the multivariate Normal. The weights get a
+        Dirichlet prior, which extends the Beta distribution to more than two shares. Each
+        covariance matrix is built from two standard deviations and a correlation, `rho`.
+        The inverse-gamma prior keeps each standard deviation away from zero, for a reason that we
+        give further down. For now we ask
+        only for the log-likelihood, in which the priors play no part. `pm.logp` builds its formula,
+        and `eval` works that out at EM's answer.
     """)
     with page.cell():
         with pm.Model() as model:
@@ -518,7 +530,7 @@ def label_switching(page: pp.Page, lesson: Any, data: pd.DataFrame, seed: int, q
         do. It matters when we average draws from the posterior. Here are six chains of NUTS.
         With `whiten=False`, each sets out from a start of its own.
     """)
-    draws = 150 if quick else 600
+    draws = 400 if quick else 600  # fewer tend to fail R-hat, which repeats the run
     with page.cell():
         effort = {"chains": 6, "tune": 150, "draws": draws}
         nuts = pp.estimator("nuts", whiten=False, **effort)
@@ -565,7 +577,8 @@ def exercises(
     page.exercise(
         r"""Fix equal weights, and fix every covariance at $\sigma^2 I$. What do the E step and the
         M step become as $\sigma$ goes to zero?""",
-        r"""The responsibility $r_{ij}$ is proportional to $\exp(-|y_i - \mu_j|^2 / 2\sigma^2)$. As
+        r"""The responsibility $r_{ij}$ is proportional to
+        $\exp(-|y_i - \mu_j|^2 / (2\sigma^2))$. As
         $\sigma$ shrinks, the term with the smallest distance outweighs the others by an ever larger
         factor. So the E step gives each row wholly to its nearest mean, and the M step moves each
         mean to the average of its own rows. This method of clustering is called *k-means*.""",

@@ -32,7 +32,8 @@ def the_problem(page: pp.Page, seed: int) -> tuple[np.ndarray, Callable]:
 
         The waits are exponential, as on [page 3](mle_properties.html). If $n$ of them add up to
         $T$, the likelihood is $\theta^n e^{-\theta T}$, and the MLE is $n / T$. For the prior we
-        take a Gamma($\alpha$, $\beta$) distribution, whose density is proportional to
+        take the Gamma distribution of [page 7](which_point.html). Like PyMC, we now call its shape
+        $\alpha$ and its rate $\beta$, so that its density is proportional to
         $\theta^{\alpha - 1} e^{-\beta \theta}$. Multiplying the two gives
         $$p(\theta \mid y) \propto \theta^{\alpha + n - 1}\, e^{-(\beta + T) \theta}$$
         So the prior is conjugate, and the posterior is Gamma($\alpha + n$, $\beta + T$). Its mode
@@ -87,7 +88,7 @@ def the_theorem(page: pp.Page, answers: Callable) -> dict[str, float]:
         $$\ell(\theta) \approx \ell(\hat\theta)
         + \frac{1}{2}\, \ell''(\hat\theta)\, (\theta - \hat\theta)^2$$
         The second derivative is a sum of $n$ terms, one for each row. Their average approaches
-        $-I$, where $I$ is the Fisher information of one row (page 3). So
+        $-I$, where $I$ is the Fisher information of one row, so that page 3's $I_n$ is $n I$. Hence
         $$\ell(\theta) \approx \ell(\hat\theta) - \frac{n I}{2}\, (\theta - \hat\theta)^2$$
         The likelihood is therefore negligible unless $\theta - \hat\theta$ is of the size
         $1 / \sqrt{n}$. Across so narrow a range, what we have left out fades away:
@@ -231,7 +232,7 @@ def two_speeds(page: pp.Page, seed: int, quick: bool) -> dict[str, float]:
     page.text("""
         The estimators agree with each other long before they agree with the truth. But we have met
         models that break the theorem's conditions. The weights of the network on
-        [page 14](network.html) are not identifiable. A hierarchy gains a parameter with every new
+        [page 14](network.html) are not identifiable. A hierarchy gains an unknown with every new
         group, so more groups do not mend the joint mode of [page 16](pooling.html). And a true
         spread of 0, which [page 17](when_the_mode_misleads.html) could not rule out, is on the edge
         of its range.
@@ -414,7 +415,7 @@ def reading(page: pp.Page) -> None:
         - Brown, Cai and DasGupta, "Interval estimation for a binomial proportion", *Statistical
           Science* 16 (2001), for the jagged coverage.
         - Talts, Betancourt, Simpson, Vehtari and Gelman, "Validating Bayesian inference algorithms
-          with simulation-based calibration" (2018).
+          with simulation-based calibration" (2018), arXiv:1804.06788.
     """)
 
 

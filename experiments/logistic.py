@@ -42,7 +42,8 @@ def the_problem(page: pp.Page, seed: int) -> tuple[np.ndarray, np.ndarray, pd.Da
         the part's *score* (the word has nothing to do with the score of page 3):
         $$s_i = w_0 + w_1 x_{i1} + w_2 x_{i2}$$
         If we put a 1 in front of each row, so that $x_i = (1, x_{i1}, x_{i2})$, this is just
-        $s_i = x_i \cdot w$. The weights $w$ are the parameter of this page.
+        $s_i = x_i \cdot w$. The weights $w$ are the parameter of this page, and $w_0$ is the
+        intercept.
 
         A score can be any real number, so it cannot be the probability itself. But the log odds of
         [page 5](coin.html) can also be any real number, so we let the score be the log odds, and
@@ -62,8 +63,8 @@ def the_problem(page: pp.Page, seed: int) -> tuple[np.ndarray, np.ndarray, pd.Da
         are a linear function of the row $x_i$.""",
     )
     page.text("""
-        We simulate the records, so that we know the true weights. SciPy's name for the sigmoid is
-        `expit`.
+        The letter σ is traditional for the sigmoid, and here it is not a standard deviation. SciPy
+        calls the function `expit`. We simulate the records, so that we know the true weights.
     """)
     with page.cell():
         rng = np.random.default_rng(seed)
@@ -119,7 +120,8 @@ def the_gradient(page: pp.Page, X: np.ndarray, y: np.ndarray, parts: pd.DataFram
     page.text(r"""
         Our gradient is a sum of $n$ terms, so we take $\eta = 1/n$, and start from $w = 0$. To
         compute the loss safely, we put $p = \sigma(s)$ into a row's term and simplify it to
-        $\log(1 + e^s) - y s$, which never takes the log of a rounded 0.
+        $\log(1 + e^s) - y s$, which never takes the log of a rounded 0. In the code, `rate`
+        multiplies the step size.
     """)
     with page.cell():
 
@@ -153,8 +155,8 @@ def the_gradient(page: pp.Page, X: np.ndarray, y: np.ndarray, parts: pd.DataFram
     page.text(r"""
         Could the search have stopped at a poor local maximum, as EM did on
         [page 10](gaussian_mixture.html)? Differentiating again gives the Hessian:
-        $$H = -\sum_i p_i (1 - p_i)\, x_i x_i^T$$
-        For any direction $v$, the curvature $v^T H v = -\sum_i p_i (1 - p_i) (x_i \cdot v)^2$ is
+        $$H = -\sum_i p_i (1 - p_i)\, x_i x_i^\top$$
+        For any direction $v$, the curvature $v^\top H v = -\sum_i p_i (1 - p_i) (x_i \cdot v)^2$ is
         never positive. So $\ell$ bends downwards everywhere, and any point with a zero gradient is
         a highest point.
     """)
@@ -178,9 +180,10 @@ def the_model(
         logp = model.compile_logp([label], mode="FAST_COMPILE")
         print(f"log-likelihood {logp({'w': w_hat}):.3f}")
     page.text("""
-        pointpost's `logistic` lesson is this model, with $w_0$ named `intercept`. Its reference
-        uses the Hessian to choose each step, which is called Newton's method. It finds the same
-        weights, and gives their standard errors.
+        pointpost's `logistic` lesson is this model, with $w_0$ named `intercept`. We give it our
+        priors, and `centre=0` leaves the measurements unshifted. At each step, its reference jumps
+        to the top of the quadratic that has the present gradient and Hessian. This is called
+        Newton's method. It finds the same weights, and gives their standard errors.
     """)
     with page.cell():
         lesson = pp.lesson(
@@ -222,10 +225,13 @@ def separation(page: pp.Page, lesson: Any, seed: int, quick: bool) -> tuple:
         row's true label becomes more probable, and $\ell$ rises. We can double again for ever. The
         likelihood approaches 1, and no finite $w$ reaches it.
 
-        The prior cures this. With a standard deviation of $\tau$ for each weight, the log posterior
-        is, up to a constant,
-        $$\ell(w) - \frac{\lambda}{2} |w|^2, \qquad \lambda = 1 / \tau^2$$
-        and its gradient is $\nabla \ell(w) - \lambda w$. Since $\ell$ can never exceed 0 while the
+        The prior cures this, by adding the penalty of ridge regression. Give each weight the
+        standard deviation $\sigma_w$, as on page 8, and write $|w|^2$ for the sum of the squared
+        weights. Up to a constant, the log posterior is
+        $$\ell(w) - \frac{\lambda}{2} |w|^2, \qquad \lambda = 1 / \sigma_w^2$$
+        (Page 8 had the noise's variance in place of the 1, because it had multiplied through by
+        that.) The gradient is $\nabla \ell(w) - \lambda w$.
+        Since $\ell$ can never exceed 0 while the
         penalty grows without limit, the MAP is finite. We let pointpost run gradient ascent on both
         functions.
     """)

@@ -220,6 +220,8 @@ def the_model(page: pp.Page, X: np.ndarray, y: np.ndarray, trained: Weights) -> 
     page.text("""
         Here is the same network in PyMC, where the weight decay is written as a prior. Minus its
         log density should be our loss, once we remove the constants of the 22 Gaussians.
+        `pm.Categorical` is the Bernoulli distribution for more than two classes, and it applies the
+        softmax to the scores.
     """)
     with page.cell():
         with pm.Model() as model:
@@ -254,7 +256,7 @@ def four_ways(page: pp.Page, data: pd.DataFrame, seed: int, quick: bool) -> tupl
 
         The first two predict with one network. The last two average the predictions of many.
     """)
-    chains, draws, steps = (2, 100, 400) if quick else (4, 700, 2000)
+    chains, draws, steps = (2, 50, 400) if quick else (4, 700, 2000)
     with page.cell():
         lesson = pp.lesson(
             "network",
@@ -336,7 +338,7 @@ def held_out(
     )
     shown = table.round(2).assign(verdict=[result.fits[name].status for name in TITLES])
     caption = "Log scores in this run. Higher is better."
-    page.table(shown.rename(index=TITLES), caption, flagged=shown["verdict"] != "ok")
+    page.table(shown.rename(index=TITLES), caption, 6, flagged=shown["verdict"] != "ok")
     page.text(f"""
         The MLE is best on the training rows and worst on new ones, which is the overfitting of
         [page 9](overfitting.html). Near the data, the prior removes nearly all of that harm: the

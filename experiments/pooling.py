@@ -77,7 +77,8 @@ def one_tree(page: pp.Page, data: tuple, truth: np.ndarray, quick: bool) -> Call
         the curvature, and its mean $m_j$ is where the derivative is zero:
         $$\frac{1}{v_j} = \frac{n_j}{\sigma^2} + \frac{1}{\tau^2}$$
         $$\frac{n_j (\bar y_j - m_j)}{\sigma^2} = \frac{m_j - \mu}{\tau^2}$$
-        Solving the second equation shows that $m_j$ is a weighted average of our two first answers:
+        Solving the second equation shows that $m_j$ is a weighted average of the tree's own average
+        and the orchard's mean:
         $$m_j = w_j\, \bar y_j + (1 - w_j)\, \mu$$
         $$w_j = \frac{\tau^2}{\tau^2 + \sigma^2 / n_j}$$
         The variance can then be written $v_j = (1 - w_j)\, \tau^2$. With $\tau = 10$ and
@@ -237,13 +238,13 @@ def marginal(page: pp.Page, data: tuple, e_step: Callable) -> tuple:
         $S_j = \sum_i (y_{ij} - \bar y_j)^2$. Expanding the square shows that
         $$\sum_i (y_{ij} - z_j)^2 = S_j + n_j (\bar y_j - z_j)^2$$
         The density of this tree's apples is therefore
-        $$(2 \pi \sigma^2)^{-n_j / 2}\, e^{-S_j / 2 \sigma^2}\,
-        e^{-n_j (\bar y_j - z_j)^2 / 2 \sigma^2}$$
+        $$(2 \pi \sigma^2)^{-n_j / 2}\, e^{-S_j / (2 \sigma^2)}\,
+        e^{-n_j (\bar y_j - z_j)^2 / (2 \sigma^2)}$$
         The last factor equals $\sqrt{2 \pi \sigma^2 / n_j}$ times the density
         $N(\bar y_j \mid z_j, \sigma^2 / n_j)$, and only this holds $z_j$. Multiply it by
         $N(z_j \mid \mu, \tau^2)$ and integrate. The result is the density of a sum of two
         independent Gaussians, $N(\bar y_j \mid \mu, V_j)$. So the tree contributes
-        $$n_j^{-1/2}\, (2 \pi \sigma^2)^{-(n_j - 1) / 2}\, e^{-S_j / 2 \sigma^2}\,
+        $$n_j^{-1/2}\, (2 \pi \sigma^2)^{-(n_j - 1) / 2}\, e^{-S_j / (2 \sigma^2)}\,
         N(\bar y_j \mid \mu, V_j)$$
         Take logarithms and add up the trees to get $\ell$.
         """,

@@ -230,7 +230,8 @@ def one_toss(
         depends on the coins only through $s$, and is highest when $s = k/n = 3/5$. So every pair
         with $\theta_A + \theta_B = 1.2$ is an MLE. Different parameters give exactly the same
         distribution of the data, and so the model lacks the identifiability of
-        [page 3](mle_properties.html).
+        [page 3](mle_properties.html). Such a line of equal maxima is called a *ridge*, as on a
+        hill. (It is not the ridge regression of page 8.)
     """)
     a, b, post = posterior(single, 1)
     caption = "One toss a trial. The likelihood has a ridge (dashed) in place of a peak."

@@ -50,7 +50,8 @@ def typical_set(page: pp.Page, seed: int) -> dict[str, float]:
     page.text("""
         The same holds for a real posterior. Ridge regression with a known noise
         ([page 8](regularisation.html)) has an exactly Gaussian one. Its weights are correlated, so
-        we use the Mahalanobis distance of [page 15](bayes_classifier.html).
+        we use the Mahalanobis distance of [page 15](bayes_classifier.html). Given `n` and no data,
+        `pp.compare` simulates that many rows.
     """)
     with page.cell():
 
@@ -95,7 +96,8 @@ def funnel(page: pp.Page) -> tuple[np.ndarray, np.ndarray, pm.Model]:
         effects $\theta_j$ differ? We use a hierarchical model, as on [page 16](pooling.html), in
         which the answer is the spread $\tau$:
         $$\theta_j \sim N(\mu, \tau^2), \qquad y_j \sim N(\theta_j, s_j^2)$$
-        The prior of $\tau$ is a half-normal, which is the positive half of a Gaussian.
+        The schools take the place of the trees. It is usual in this example to write $\theta_j$
+        for what page 16 called $z_j$, and we shall need the letter $z$ for something else.
     """)
     with page.cell():
         y = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])
@@ -107,14 +109,10 @@ def funnel(page: pp.Page) -> tuple[np.ndarray, np.ndarray, pm.Model]:
             theta = pm.Normal("theta", mu, tau, shape=8)
             pm.Normal("y", theta, s, observed=y)
     page.text(r"""
-        The terms of the log posterior that link the effects to their spread are
-        $$\sum_j \log N(\theta_j \mid \mu, \tau^2) = -8 \log \tau
-        - \sum_j \frac{(\theta_j - \mu)^2}{2 \tau^2} + \text{constant}$$
-        Set every $\theta_j$ equal to $\mu$. The sum vanishes, and $-8 \log \tau$ grows without
-        limit as $\tau$ shrinks, while all the other terms stay finite. So the joint density grows
-        like $\tau^{-8}$, and there is no joint mode, whatever the data say.
-
-        Now count the volume. To keep that density, each of the eight effects must stay within about
+        Page 16 showed that such a model has no joint mode. With every $\theta_j$ at $\mu$, each of
+        the eight Gaussians contributes a factor $1 / \tau$, so the density grows like $\tau^{-8}$
+        as $\tau$ shrinks. We can now say how much probability that spike holds, by counting its
+        volume. To keep that density, each of the eight effects must stay within about
         $\tau$ of $\mu$, which leaves a volume proportional to $\tau^8$. The two powers cancel, and
         the infinite peak earns no extra probability.
     """)
@@ -181,6 +179,8 @@ def two_forms(
         A funnel troubles NUTS as well. A step that suits the wide part is too long for the neck,
         and causes the divergences of [page 6](computing_posteriors.html). The cure is to measure
         each effect in units of the spread, as $z_j = (\theta_j - \mu) / \tau$.
+        In the code below, `target_accept=0.95` also asks NUTS for shorter time steps than usual,
+        and `marginal-map` finds the mode after integrating the effects out.
     """)
     page.definition(
         "non-centred form",
@@ -241,7 +241,8 @@ def units(page: pp.Page) -> dict[str, float]:
     page.section("A mode that was never reached")
     page.text(r"""
         The last trouble is a practical one: the point that an optimiser returns need not be the
-        mode. Here are five salaries, with a Gaussian model and flat priors. The MAP is then the
+        mode. Here are five salaries, with a Gaussian model and flat priors: `Flat` is constant over
+        all numbers, and `HalfFlat` over the positive ones. The MAP is then the
         MLE, so by [page 2](normal_mle.html) the answer for $\mu$ is the mean, 30,000. We ask PyMC's
         own `find_MAP`, and then pointpost.
     """)
@@ -274,6 +275,10 @@ def units(page: pp.Page) -> dict[str, float]:
         still is, and goes on until that is a tiny fraction of a standard error. This test is the
         same in any units. With other optimisers, rescale your data to be near 1, and try several
         starts.
+
+        We used flat priors here only to find a mode. They have an infinite area, and an exercise
+        on [page 4](bayes_rule.html) shows that the posterior may then not exist. Before you sample,
+        give every parameter a prior whose area is 1.
     """)
     return {"mean": pay.mean(), "stock": mu, "verified": fit.estimate[0]}
 
