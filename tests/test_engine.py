@@ -226,3 +226,18 @@ def test_a_cache_cut_short_or_unwritable_costs_only_time(tmp_path):
     subprocess.run(command, cwd=tmp_path, env=environment, check=True, capture_output=True)
     assert len(cached) > 2
     pd.testing.assert_frame_equal(pp.load(tmp_path / "out").table, first)
+
+
+def test_a_network_is_not_sampled_again_for_a_mode_that_it_does_not_use(monkeypatch):
+    from pointpost.engine import nutpie_bridge
+
+    sample, seeds = nutpie_bridge.sample, []
+
+    def counted(*arguments, **options):
+        seeds.append(options["seed"])
+        return sample(*arguments, **options)
+
+    monkeypatch.setattr(nutpie_bridge, "sample", counted)
+    short = pp.estimator("nuts", draws=20, tune=20, chains=2)
+    pp.compare("network", n=30, estimators=["map", "laplace", short])
+    assert len(seeds) == len(set(seeds)) > 0

@@ -147,6 +147,8 @@ def _known(estimator: Estimator, target: Target) -> Any:
         return len(target.leads)
     if not target.is_searched or target.single_peaked:
         return None
+    if estimator.name == "nuts" and not target.problem.layout.identified:
+        return None  # its chains do not set out from a mode
     found = target.maxima
     if estimator.draws:
         return found.top.value, found.top.cause, len(modes_of(target).weighty)
