@@ -51,13 +51,11 @@ def race(
     """
     ours = []
     for name, contestant in contestants.items():
-        with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
-            task = pool.submit(_measure, contestant, arguments, runs, one_core, warm_up)
-            try:
-                seconds, answers, peak = task.result()
-            except ImportError as error:
-                row(work, name, f"not run: {error}", "", "", "", "")
-                continue
+        try:
+            seconds, answers, peak = timed(contestant, arguments, runs, one_core, warm_up)
+        except ImportError as error:
+            row(work, name, f"not run: {error}", "", "", "", "")
+            continue
         costs = seconds / [worth(answer) if worth else 1 for answer in answers]
         cost, ends = np.median(costs), np.array([costs.min(), costs.max()])
         figures = [1 / cost, *1 / ends[::-1]] if worth else [cost, *ends]
@@ -68,6 +66,18 @@ def race(
         ratios = "" if name.startswith("pointpost") else ", ".join(f"{cost / c:.1f}×" for c in ours)
         correct = "" if exact is None else f"{digits(answers[-1], exact):.1f}"
         row(work, name, median, f"{low} – {high}" * (runs > 1), f"{peak:,.0f}", correct, ratios)
+
+
+def timed(
+    contestant: Contestant,
+    arguments: tuple[Any, ...],
+    runs: int,
+    one_core: bool = True,
+    warm_up: bool = True,
+) -> tuple[np.ndarray, list[Any], float]:
+    """Each run's seconds and answer, and the peak memory. ImportError if the tool is missing."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(_measure, contestant, arguments, runs, one_core, warm_up).result()
 
 
 def duration(seconds: float) -> str:

@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pointpost.cli import inputs, predictions
+from pointpost.common import progress
 from pointpost.common.errors import whole_number
 from pointpost.common.output import write_file
 from pointpost.core.problem import Problem
@@ -25,7 +26,7 @@ from pointpost.studies.results import Calibration, Result, Study
 
 
 def compare(options: Namespace) -> None:
-    with redirect_stdout(sys.stderr):
+    with redirect_stdout(sys.stderr), progress.shown():
         lesson, given = inputs.lesson(options), inputs.data(options) | inputs.reading(options)
         problem = problems.problem(lesson, n=options.n, **given)
         chosen = inputs.estimators(options, problem)
@@ -86,14 +87,14 @@ def course(options: Namespace) -> None:
 
 
 def _base(options: Namespace) -> Problem:
-    with redirect_stdout(sys.stderr):
+    with redirect_stdout(sys.stderr), progress.shown():
         lesson, reading = inputs.lesson(options), inputs.reading(options)
         return problems.prepare(lesson, declared={}, reading=reading, **inputs.data(options))
 
 
 def _study(options: Namespace, plan: ConvergePlan | CalibratePlan) -> None:
     """The finished replicates are kept until the result is saved, so a full disk loses none."""
-    with redirect_stdout(sys.stderr):
+    with redirect_stdout(sys.stderr), progress.shown():
         workers = replace(Workers.of(options.jobs, options.scheduler), keep=True)
         folder = _folder(options, plan)
         with workers.connected() as ready:

@@ -11,7 +11,6 @@ GRADIENT_PARAMETERS = (
 )
 SUMMED_VALUES = 5_000  # of a discrete latent variable
 EFFECT_CELLS = 20_000_000  # continuous latent entries, times those that depend on one another
-UNIDENTIFIED_CELLS = 150_000  # rows times weights of a network that NUTS samples by default
 REPLICATES = 100_000
 SIZES = 100
 STUDY_ROWS = 20_000_000  # rows of a study's table

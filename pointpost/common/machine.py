@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -20,6 +21,12 @@ def cores() -> int:
     from joblib import cpu_count
 
     return int(cpu_count())
+
+
+def on_all_cores[T](work: Callable[[T], None], parts: Iterable[T]) -> None:
+    """For work in machine code, whose parts write to different places."""
+    with ThreadPoolExecutor(cores()) as pool:
+        list(pool.map(work, parts))  # Ctrl-C cancels those that have not begun
 
 
 @contextmanager

@@ -24,7 +24,7 @@ from pointpost.core.points import CENTRED, Point, labelled, read_points, recentr
 from pointpost.core.supports import supports
 from pointpost.core.template import Template
 from pointpost.engine.compile import structure
-from pointpost.engine.compile.bound import BLOCK_ROWS, BoundModel
+from pointpost.engine.compile.bound import FEWEST_IN_A_BLOCK, BoundModel
 from pointpost.engine.compile.cost import gradient_cost
 from pointpost.engine.compile.density import Density
 from pointpost.engine.integrate.blocks import Blocks, find_blocks
@@ -191,13 +191,15 @@ class Problem:
         """The model on as few rows as have its likelihood, and those rows' weights."""
         if isinstance(self.table, Rows):
             return self.template.bind(self.compressed), self.compressed.weight
+        if (repeats := self.bound.repeats()) is not None and self.rows_independent:
+            return self.bound.take(repeats[0]), repeats[1]
         return self.bound, None
 
     @cached_property
     def likelihood(self) -> Density:
         """Compiled on first use. `likelihood.of(prior=True)` adds the prior."""
         bound, weights = self.working_model
-        return bound.density(weights, in_blocks=bound.rows > BLOCK_ROWS and self.rows_independent)
+        return bound.density(weights, in_blocks=self._is_in_blocks)
 
     @property
     def rows_independent(self) -> bool:
@@ -231,14 +233,13 @@ class Problem:
     @cached_property
     def gradient_cost(self) -> float:
         """About how many seconds a gradient takes. It is counted, so it never varies."""
-        bound = self.working_model[0]
-        return gradient_cost(bound, can_take=bound.rows > BLOCK_ROWS and self.rows_independent)
+        return gradient_cost(self.working_model[0], can_take=self._is_in_blocks)
 
     def uncompiled_log_likelihood(self, x: Array) -> float:
         """At one unconstrained point, for the references, which never wait for a compiler."""
         bound, weights = self.working_model
         terms = bound.likelihood_terms(x)
-        return float(sum(np.sum(term if weights is None else term * weights) for term in terms))
+        return float(sum(np.sum(term if weights is None else term.T * weights) for term in terms))
 
     def call(self, hook: Hook | Any, *arguments: Any) -> Any:
         """One of the lesson's functions, on these data."""
@@ -277,7 +278,7 @@ class Problem:
 
     def sample(self, count: int, unless_under: int) -> Self | None:
         """So many of the rows, weighted to stand for them all. None if that cannot be done."""
-        bound = self.working_model[0]
+        bound, counts = self.working_model
         if bound.rows < unless_under or not self.rows_independent:
             return None
         index = np.sort(self.rng("pilot").choice(bound.rows, count, replace=False))
@@ -286,7 +287,8 @@ class Problem:
             weighted = replace(few, weight=few.counts * rows.n / few.n)
             return replace(self, design=weighted, simulated=None)
         other = self._sharing_model(replace(self))
-        vars(other)["working_model"] = bound.take(index), np.full(count, bound.rows / count)
+        weights = np.ones(count) if counts is None else counts[index]
+        vars(other)["working_model"] = bound.take(index), weights * self.bound.rows / weights.sum()
         return other
 
     def simulate(self, truth: Parameters, n: int, *key: int | str) -> Self:
@@ -392,6 +394,13 @@ class Problem:
     def for_points(self) -> BoundModel:
         """Where rows are declared, no parameter depends on them, and a study saves binding them."""
         return self.template.bound if isinstance(self.design, Rows) else self.bound
+
+    @property
+    def _is_in_blocks(self) -> bool:
+        bound = self.working_model[0]
+        if bound.rows <= FEWEST_IN_A_BLOCK or not bound.compiler.is_plain:
+            return False
+        return bound.rows > bound.block_rows and self.rows_independent
 
     def _redrawn(self, rng: np.random.Generator) -> Self:
         assert self.true_parameters is not None

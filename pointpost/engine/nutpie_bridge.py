@@ -1,10 +1,14 @@
 """Running nutpie on a compiled density. All use of nutpie's internals is in this module."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 import nutpie
 import pyarrow as pa
 from nutpie.compile_pymc import CompiledPyMCModel
 
+from pointpost.common import progress
 from pointpost.common.arrays import Array
 from pointpost.engine.compile import native
 from pointpost.engine.compile.density import Density
@@ -12,10 +16,19 @@ from pointpost.engine.compile.density import Density
 SCATTER = 1.5  # of the chains' first points, in each coordinate
 # nutpie asks again while the density is zero, as it may be nearly all round a mode at a wall.
 NEARER, NEARER_CHANCES = (1.0, 1e-3), (0.95, 0.05)
+# nutpie's trajectory that is exact for N(0, I). Near half a turn, a step would only mirror a point.
+EXACT_FOR_A_GAUSSIAN = {"exact_normal_trajectory": True, "max_step_size": 1.2}
 
 
 class CannotStart(Exception):
     """nutpie found no first point with a finite density."""
+
+
+@dataclass(frozen=True)
+class Chains:
+    z: Array  # (chain, draw, size)
+    diverging: Array  # (chain, draw)
+    steps: float  # of leapfrog, in the mean draw. The warm-up counts too.
 
 
 def sample(
@@ -25,11 +38,17 @@ def sample(
     draws: int,
     tune: int,
     target_accept: float,
+    is_gaussian: bool,
+    depth: int,
     seed: int,
     cores: int,
-) -> tuple[Array, Array]:
-    """Draws (chain, draw, size), and which diverged. Chains set out near 0."""
-    size = density.size
+    stage: progress.Stage,
+) -> Chains:
+    """Chains set out near 0. Their draws are added to the `stage`'s count as they come."""
+    size, before = density.size, stage.done
+
+    def count(each: list[Any]) -> None:
+        stage.done = before + sum(chain.finished_draws for chain in each)
 
     def initial_point(chain_seed: int) -> Array:
         rng = np.random.default_rng(chain_seed)
@@ -62,6 +81,9 @@ def sample(
         cores=cores,
         seed=seed,
         target_accept=target_accept,
+        maxdepth=depth,
+        progress_callback=count if progress.is_shown() else None,
+        **(EXACT_FOR_A_GAUSSIAN if is_gaussian else {}),
     )
     try:
         points, statistics = running.wait().get_arrow_trace()
@@ -74,4 +96,6 @@ def sample(
         density.route.raise_failure()
     z = [pa.array(chain.column("z")).flatten().to_numpy().reshape(-1, size) for chain in points]
     diverging = [chain.column("diverging").to_numpy() for chain in statistics]
-    return np.array(z)[:, -draws:], np.array(diverging)[:, -draws:]
+    steps = np.mean([chain.column("n_steps").to_numpy() for chain in statistics])
+    stage.done = before + chains * (tune + draws)
+    return Chains(np.array(z)[:, -draws:], np.array(diverging)[:, -draws:], float(steps))

@@ -5,6 +5,7 @@ import numpy as np
 from pointpost.common.arrays import Array
 from pointpost.core.fit import Fit, Verdict, wald
 from pointpost.estimators.map import map_estimate
+from pointpost.estimators.shared import budget
 from pointpost.estimators.shared.targets import Target
 
 METHOD = "L-BFGS-B"
@@ -14,6 +15,8 @@ MISS = 0.1  # standard errors from the verified mode at which find_MAP has misse
 def stock_find_map(target: Target, rng: np.random.Generator) -> Fit:
     if target.obstacle:
         return target.decline(target.obstacle, METHOD)
+    if not target.affords(target.stock_seconds, budget.SEARCH):
+        return target.decline(budget.left_out(target.stock_seconds), METHOD)
     problem, x = target.problem, target.stock_find_map
     if x is None:
         reason = "find_MAP stopped with an error at the model's initial point. Use map."

@@ -9,7 +9,7 @@ from pointpost.common.arrays import Array
 from pointpost.common.words import joined
 from pointpost.core.distribution_functions import spread_ranks
 from pointpost.core.fit import Fit, Verdict
-from pointpost.estimators.shared import weights
+from pointpost.estimators.shared import budget, weights
 from pointpost.estimators.shared.closeness import far_off
 from pointpost.estimators.shared.gaussian import (
     Gaussian,
@@ -24,21 +24,26 @@ from pointpost.estimators.shared.targets import Target
 METHOD = "Gaussian at the mode"
 GLANCE = 100  # draws, whose weights may show at once that the Gaussian is all but exact
 EVEN = 0.3  # the standard deviation of their logarithms, if so
-CHECKED = 2000  # draws otherwise
+CHECKED = (500, 2000)  # draws otherwise: the fewest that a budget may leave, and the usual
+DRAWS = (400, 4000)  # of the fit itself, likewise
 TELLING = 200  # effective draws, with which Monte Carlo error is well short of "far off"
 STEP = 0.1  # standard deviations, of the differences that find a parameter's direction
 SWAPPED = 1e-6  # of a parameter's spread, by which rounding may put two draws out of order
 SCALES = {"log": "log {}", "logodds": "the log odds of {}"}
 
 
-def laplace(target: Target, rng: np.random.Generator, *, draws: int = 4000) -> Fit:
+def laplace(target: Target, rng: np.random.Generator, *, draws: int | None = None) -> Fit:
     """`ok` needs a verified mode, and importance weights that show the Gaussian to be near."""
     if flaw := no_posterior(target):
         return target.decline(flaw, METHOD)
     modes = modes_of(target)
     if modes.flaw:
         return target.decline(modes.flaw, METHOD)
-    z = rng.standard_normal((max(draws, CHECKED), len(modes.main.centre)))
+    each = target.completing_cost + budget.AN_ENTRY * target.problem.layout.size
+    draws = draws or target.draws_within(budget.APPROXIMATION, each, *DRAWS)
+    if draws is None or not target.affords(GLANCE * target.cost, budget.APPROXIMATION):
+        return target.decline(budget.left_out(DRAWS[1] * each + GLANCE * target.cost), METHOD)
+    z = rng.standard_normal((max(draws, CHECKED[1]), len(modes.main.centre)))
     judged = _judge(target, modes, z, rng)
     x = target.completed(modes.main.at(z[:draws]), rng)
     fit = from_draws(target.problem, x[None], judged, METHOD)
@@ -67,15 +72,19 @@ def _judge(target: Target, modes: Modes, z: Array, rng: np.random.Generator) -> 
     if len(modes.weighty) > 1:
         reason = f"{described(modes.shares)}, and a Gaussian covers one. Use importance."
         return Verdict("not-converged", reason)
-    x, log_q = modes.main.at(z[:CHECKED]), -(z[:GLANCE] ** 2).sum(axis=1) / 2
+    x, log_q = modes.main.at(z[: CHECKED[1]]), -(z[:GLANCE] ** 2).sum(axis=1) / 2
     angles = (x[:GLANCE] - modes.main.centre)[:, target.space.circular]
     if weights.log_weights(target.density.many(x[:GLANCE])[0], log_q, angles).std() < EVEN:
         return close_enough(target)
 
-    weighted = weights.weighted_draws(target, modes, CHECKED, rng)
+    count = target.draws_within(budget.APPROXIMATION, target.cost, *CHECKED)
+    if count is None:
+        reason = "Checking this Gaussian was left out to save time. Name it among the estimators."
+        return Verdict("not-converged", reason)
+    weighted = weights.weighted_draws(target, modes, count, rng)
     fault: str | None = "a few draws carry all the weight"
     if weighted.ess >= TELLING:
-        own, right = (_natural(target, each) for each in (x, weighted.resampled(rng)))
+        own, right = (_natural(target, each) for each in (x[:count], weighted.resampled(rng)))
         fault = far_off(target.problem, own, right)
     if fault is None:
         return close_enough(target)

@@ -16,9 +16,9 @@ def map_estimate(
     steps: int | None = None,
 ) -> Fit:
     method = "Newton"
-    if target.effort.find_map and start is None and steps is None:
-        method = "find_MAP, then Newton"
     if target.obstacle:
         return target.decline(target.obstacle, method)
+    if target.begins_with_find_map and start is None and steps is None:
+        method = "find_MAP, then Newton"
     top, judged = search(target, start, steps)
     return at_maximum(target, top, judged, method)

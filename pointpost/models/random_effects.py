@@ -16,6 +16,7 @@ from pointpost.core.fit import Verdict
 from pointpost.core.lesson import Example, Lesson
 from pointpost.core.settings import positive, real
 from pointpost.core.solutions import ClosedForm, EffectSteps
+from pointpost.models.shared.compression import gaussian_levels
 from pointpost.models.shared.scales import mean, spread
 from pointpost.tables.rows import REAL, Needs, Rows, Schema
 
@@ -87,10 +88,11 @@ def why_no_mle(data: Rows) -> Verdict | None:
 
 def _steps(data: Rows) -> GroupSteps:
     [groups], group = data.schema.levels.values(), data.x[:, 0].astype(int)
-    n, first = np.bincount(group, minlength=len(groups)), np.zeros(len(groups))
+    n, first = np.bincount(group, data.counts, len(groups)), np.zeros(len(groups))
     first[group] = data.y  # sums about one of a group's own values keep their digits
-    means = first + np.bincount(group, data.y - first[group], len(groups)) / np.maximum(n, 1)
-    return GroupSteps(n, means, float(((data.y - means[group]) ** 2).sum()))
+    sums = np.bincount(group, data.counts * (data.y - first[group]), len(groups))
+    means = first + sums / np.maximum(n, 1)
+    return GroupSteps(n, means, float(data.counts @ (data.y - means[group]) ** 2))
 
 
 def default_priors(data: Rows) -> dict[str, float]:
@@ -110,6 +112,7 @@ LESSON = Lesson(
     columns=Needs(REAL, "group"),
     declared={"m0": real(), "s0": positive(), "tau_scale": positive(), "sigma_scale": positive()},
     default_priors=default_priors,
+    compress=gaussian_levels,
     example=Example(
         Schema(
             "simulated data", "y", features=("group",), levels={"group": ("1",)}, columns=("group",)

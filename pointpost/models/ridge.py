@@ -6,6 +6,7 @@ one-dimensional integral over it.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -69,12 +70,13 @@ def map_estimate(data: Rows, prior_sd: Array, **settings: Any) -> ClosedForm:
 def posterior(data: Rows, prior_sd: Array, **settings: Any) -> ExactPosterior:
     """p(w | y) = ∫ p(w | sigma, y) p(sigma | y) dsigma, by the trapezoid rule in log sigma."""
     line = Regression.of(data, settings)
-    log_sigmas, log_densities = _sigma_nodes(line, prior_sd)
+    variances = [variance for _, variance, _ in sorted(_local_maxima(line, prior_sd), reverse=True)]
+    given = GivenSigma.of(line, prior_sd, min(variances))
+    log_sigmas, log_densities = _sigma_nodes(given, variances)
     shares = np.exp(log_densities - np.logaddexp.reduce(log_densities))
-    given = [_given_variance(line, prior_sd, np.exp(2 * node)) for node in log_sigmas]
-    means = np.array([line.coefficients(c) for c, _, _ in given])
-    roots = [line.design.uncentre @ inverse_root for _, inverse_root, _ in given]
-    sds = np.linalg.norm(roots, axis=2)
+    centres, spreads = given.gaussian(np.exp(log_sigmas))
+    means = line.coefficients(centres @ given.basis.T)
+    sds = np.sqrt(spreads**2 @ (line.design.uncentre @ given.basis).T ** 2)
 
     means_of, sds_of = line.by_name(means), line.by_name(sds)
     marginals: dict[str, Any] = {n: NormalMixture(shares, means_of[n], sds_of[n]) for n in means_of}
@@ -85,11 +87,8 @@ def posterior(data: Rows, prior_sd: Array, **settings: Any) -> ExactPosterior:
         sigma = (
             np.full(count, line.sigma) if line.sigma else marginals["sigma"].ppf(rng.random(count))
         )
-        nearest = np.abs(np.log(sigma)[:, None] - log_sigmas).argmin(axis=1)
-        c = rng.standard_normal((count, means.shape[1]))
-        for i in np.unique(nearest):
-            c[nearest == i] = means[i] + c[nearest == i] @ roots[i].T
-        return line.by_name(c) | {"sigma": sigma}
+        c = rng.normal(*given.gaussian(sigma)) @ given.basis.T
+        return line.by_name(line.coefficients(c)) | {"sigma": sigma}
 
     return ExactPosterior(marginals, draw, "closed form" if line.sigma else "quadrature")
 
@@ -126,26 +125,56 @@ def _local_maxima(line: Regression, prior_sd: Array) -> Iterator[tuple[float, fl
         yield line.noise_log_density(penalised * variance, variance), variance, settled
 
 
-def _sigma_nodes(line: Regression, prior_sd: Array) -> tuple[Array, Array]:
+@dataclass(frozen=True)
+class GivenSigma:
+    """The posterior of c = basis u, in which the entries of u are independent whatever sigma is.
+
+    The precision of each is `of_data` / sigma² + `of_prior`.
+    """
+
+    line: Regression
+    basis: Array
+    of_data: Array
+    of_prior: Array
+    projections: Array  # of y, on the columns of x basis
+
+    @classmethod
+    def of(cls, line: Regression, prior_sd: Array, variance: float) -> "GivenSigma":
+        """Whiten the posterior at one variance, and then turn to the axes of the prior."""
+        sd = line.design.with_intercept(line.intercept_sd, prior_sd)
+        _, inverse_root, _ = _given_variance(line, prior_sd, variance)
+        _, roots, axes = np.linalg.svd(inverse_root / sd[:, None])
+        basis = inverse_root @ axes.T
+        x = line.x @ basis
+        return cls(line, basis, (x**2).sum(axis=0), roots**2, line.y @ x)
+
+    def gaussian(self, sigma: Array) -> tuple[Array, Array]:
+        """The means and standard deviations of u, with a row for each sigma."""
+        variance = np.asarray(sigma)[..., None] ** 2
+        precision = self.of_data / variance + self.of_prior
+        return self.projections / variance / precision, precision**-0.5
+
+    def log_density(self, log_sigma: float) -> float:
+        """Of log sigma, with u integrated out."""
+        variance, (u, sd) = np.exp(2 * log_sigma), self.gaussian(np.exp(log_sigma))
+        squares = self.line.squares(self.basis @ u) + variance * self.of_prior @ u**2
+        return float(self.line.noise_log_density(squares, variance) + log_sigma + np.log(sd).sum())
+
+
+def _sigma_nodes(given: GivenSigma, variances: list[float]) -> tuple[Array, Array]:
     """Evenly spaced values of log sigma, out from each maximum, and their log densities."""
+    line = given.line
     if line.sigma:
         return np.log([line.sigma]), np.zeros(1)
     spacing = NODE_SPACING / np.sqrt(2 * line.n + 4 * line.a)
-
-    def log_density(log_sigma: float) -> float:
-        variance = np.exp(2 * log_sigma)
-        _, inverse_root, penalised = _given_variance(line, prior_sd, variance)
-        volume = np.log(np.abs(inverse_root.diagonal())).sum()
-        return float(line.noise_log_density(penalised * variance, variance) + log_sigma + volume)
-
     nodes: dict[int, float] = {}
-    for _, variance, _ in sorted(_local_maxima(line, prior_sd), reverse=True):
+    for variance in variances:
         first = round(np.log(variance) / 2 / spacing)
         for direction in (1, -1):
             i = first
             while True:
                 if i not in nodes:
-                    nodes[i] = log_density(i * spacing)
+                    nodes[i] = given.log_density(i * spacing)
                 allowance = np.clip(2 * (i - first) * spacing, 0, FURTHEST)
                 if not nodes[i] > max(nodes.values()) - NEGLIGIBLE - allowance:
                     break

@@ -13,6 +13,7 @@ from pointpost.core.problem import Problem
 from pointpost.core.records import PredictiveCheck
 from pointpost.engine.diagnostics import K_HAT, pareto_smooth
 from pointpost.estimators import REGISTRY
+from pointpost.estimators.shared.budget import APPROXIMATION
 
 PRIOR_DRAWS, REPLICATED_SETS, CHECKED_COLUMNS, SHOWN_ROWS = 3_000, 30, 4, 2_000
 LOO_DRAWS, LOO_ROWS = 1_000, 500
@@ -110,6 +111,7 @@ def sensitivity(problem: Problem, draws: Array) -> pd.DataFrame | None:
         obstacles.to_posterior(problem)
         or obstacles.why_no_likelihood(problem)
         or len(draws) < FEWEST
+        or SENSITIVITY_DRAWS[0] * problem.gradient_cost > APPROXIMATION
     ):
         return None
     affordable = np.clip(SENSITIVITY_SECONDS / problem.gradient_cost, *SENSITIVITY_DRAWS)

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from pointpost.common import progress
 from pointpost.common.arrays import Array
 from pointpost.common.machine import one_thread
 from pointpost.core.fit import Fit
@@ -16,8 +17,10 @@ from pointpost.core.problem import Problem
 from pointpost.core.records import Comparison, Finding
 from pointpost.estimators import REGISTRY, Estimator
 from pointpost.estimators.profile import is_quick
+from pointpost.estimators.shared import budget
 from pointpost.estimators.shared.fitting import Fitting
 from pointpost.estimators.shared.integrated import IntegratedTarget
+from pointpost.estimators.shared.targets import Effort
 from pointpost.studies import checks, finding, problems, runs, scenes
 from pointpost.studies.finding import Criteria
 from pointpost.studies.results import Result
@@ -92,29 +95,29 @@ class ComparePlan:
 
     @cached_property
     def fitting(self) -> Fitting:
-        return Fitting(self.problem)
+        return Fitting(self.problem, Effort(budgeted=self.by_default))
 
     @cached_property
     def fits(self) -> dict[str, Fit]:
-        with runs.progress(len(self.chosen), "fit") as bar, one_thread():
+        with progress.shown(), one_thread():
             chosen = self.chosen
             if self.by_default and is_quick(self.fitting.target("mle")):
                 chosen = _with(chosen, "profile")
-            fits = self.fitting.run(chosen, partial(runs.announce, bar))
+            fits = self.fitting.run(chosen)
             if self.by_default and _needs_another_posterior(fits):
-                fits = self.fitting.run(_with(chosen, "importance"), partial(runs.announce, bar))
+                fits = self.fitting.run(_with(chosen, "importance"))
         return fits
 
     @cached_property
     def finding(self) -> Finding:
-        with one_thread():
+        with progress.shown(), progress.stage("measuring the finding"), one_thread():
             found = finding.find(self.fitting, self.fits, self.criteria, thorough=True)
             return replace(found, warnings=finding.warnings(self.fitting, self.fits))
 
     def record(self) -> Comparison:
         problem, fits = self.problem, self.fits
         shown, extras = _shown_posterior(fits), {}
-        with one_thread():
+        with progress.shown(), progress.stage("checking the model"), one_thread():
             if shown is not None:
                 extras = self._checks(fits[shown])
             scene = scenes.scene(problem, fits, shown)
@@ -165,10 +168,10 @@ def _with(chosen: dict[str, Estimator], name: str) -> dict[str, Estimator]:
 
 
 def _needs_another_posterior(fits: Mapping[str, Fit]) -> bool:
-    """Importance sampling may succeed where NUTS fails: among several modes, or in a funnel."""
+    """Importance sampling may succeed where NUTS fails, as in a funnel, or takes too long."""
     nuts = fits["nuts"]
-    has_failed = nuts.status == "not-converged" and nuts.layout.identified
-    return has_failed and finding.trusted(fits) is None
+    is_lacking = nuts.status == "not-converged" or budget.is_left_out(nuts.reason)
+    return is_lacking and nuts.layout.identified and finding.trusted(fits) is None
 
 
 def _shown_posterior(fits: Mapping[str, Fit]) -> str | None:

@@ -19,11 +19,11 @@ from typing import Any
 
 import cloudpickle
 
+from pointpost.common import progress
 from pointpost.common.errors import InputError, whole_number
 from pointpost.common.machine import cores, exclusively, one_thread
 from pointpost.studies import checkpoint
 from pointpost.studies.replicates import Outcome
-from pointpost.studies.runs import progress
 
 type Job = Callable[[int], Outcome]
 type Finished = Generator[dict[int, Outcome], None, None]
@@ -71,14 +71,15 @@ class Workers:
         with (
             self.connected() as workers,
             checkpoint.Checkpoint(identity) as done,
-            progress(count, "replicate", len(done.outcomes)) as bar,
+            progress.shown(),
+            progress.stage("fitting", "replicates", count, len(done.outcomes)) as stage,
         ):
             todo = deque(i for i in range(count) if i not in done.outcomes)
             run = workers._here if workers.scheduler is None else workers._on_cluster
             with closing(run(job, todo)) as batches:
                 for batch in batches:
                     done.add(batch)
-                    bar.update(len(batch))
+                    stage.done += len(batch)
         if not self.keep:
             checkpoint.forget(identity)
         return [done.outcomes[i] for i in range(count)]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from pointpost import models, tables
-from pointpost.common import limits
+from pointpost.common import limits, progress
 from pointpost.common.errors import InputError, whole_number
 from pointpost.common.machine import exclusively
 from pointpost.core import examples, formulas, simulation
@@ -84,6 +84,8 @@ def problem(
 
 
 @exclusively()
+@progress.shown()
+@progress.stage("reading the data and the model")
 def prepare(
     given: Any,
     data: Any,

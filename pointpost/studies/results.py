@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from pointpost import models, tables
+from pointpost.common import progress
 from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError, unknown
 from pointpost.common.machine import exclusively, one_thread
@@ -54,7 +55,7 @@ class _Saved:
         """The report, as one self-contained page."""
         from pointpost import reports
 
-        with exclusively():
+        with exclusively(), progress.shown(), progress.stage("drawing the report"):
             return reports.page(self.record).html()
 
     def save(

@@ -1,7 +1,6 @@
 """What the three jobs share: the choice of estimators, and the record of what was asked."""
 
 import platform
-import sys
 from collections.abc import Iterable, Mapping
 from functools import cache
 from hashlib import sha256
@@ -10,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from pointpost import estimators as registry
 from pointpost.common.arrays import Array
@@ -115,17 +113,6 @@ def study_notes(problem: Problem, n: int) -> list[str]:
 @cache
 def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
-
-
-def progress(total: int, unit: str, done: int = 0) -> "tqdm[Any]":
-    """A bar on standard error, for a terminal or a notebook. It clears itself when done."""
-    watched = "ipykernel" in sys.modules or getattr(sys.stderr, "isatty", bool)()
-    return tqdm(total=total, initial=done, unit=unit, leave=False, delay=0.5, disable=not watched)
-
-
-def announce(bar: "tqdm[Any]", name: str, done: int) -> None:
-    bar.set_description(name, refresh=False)
-    bar.update(max(0, done - bar.n))
 
 
 def _is_default(entry: registry.Entry, problem: Problem) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pointpost.common.arrays import Array, Parameters
+from pointpost.common.arrays import Array, Parameters, distinct_rows
 from pointpost.engine.compile import structure
 from pointpost.engine.compile.compiler import Compiler
 from pointpost.engine.compile.conditions import BoundConditions
@@ -15,7 +15,9 @@ from pointpost.engine.compile.density import Density
 from pointpost.engine.compile.graph import ModelGraph
 from pointpost.engine.compile.space import Conditions, Space
 
-BLOCK_ROWS = 4096  # a block's working arrays stay in the CPU's cache
+# A block's working arrays stay in the CPU's cache. So does a wide design, between its two uses.
+BLOCK_ROWS, BLOCK_NUMBERS, FEWEST_IN_A_BLOCK = 4096, 64_000, 96
+WORTH_MERGING = 150  # rows. With fewer, a gradient is mostly the cost of calling it.
 AT_ONCE = 2_000_000  # numbers in one array of the interpreter's
 FAR = 700.0  # on a log scale: the furthest that exp can follow, and an edge to all its digits
 
@@ -94,6 +96,23 @@ class BoundModel:
     def row_arrays(self) -> list[Array]:
         """The arrays that `take` takes rows of."""
         return [self.data[i] for i in self._row_sources[0]]
+
+    @cached_property
+    def block_rows(self) -> int:
+        """Each block passes over all the parameters, so it must hold far more numbers than that."""
+        width = max(1, sum(array.size for array in self.row_arrays) // max(self.rows, 1))
+        in_cache = int(np.clip(BLOCK_NUMBERS // width, FEWEST_IN_A_BLOCK, BLOCK_ROWS))
+        return max(in_cache, 12 * self.space.size // width) // 8 * 8
+
+    def repeats(self) -> tuple[Array, Array] | None:
+        """The place of each distinct row, and its count. None if merging would save little."""
+        if self.rows < WORTH_MERGING or not self.compiler.is_plain:
+            return None
+        columns = [column for a in self.row_arrays for column in a.reshape(self.rows, -1).T]
+        if (distinct := distinct_rows(columns)) is None or len(distinct[1]) > self.rows / 2:
+            return None
+        order, firsts = distinct
+        return order[firsts], np.diff(firsts, append=self.rows).astype(float)
 
     # Coordinates.
 
@@ -202,8 +221,8 @@ class BoundModel:
         """
         route, rows = self.compiler.route, self.rows
         shapes, parts = list(self.space.shapes.values()), [(self, weights)]
-        block = max(BLOCK_ROWS, 4 * self.space.size)  # each block passes over all the parameters
-        if in_blocks and route.any_size and rows > block:
+        if in_blocks and route.any_size:
+            block = self.block_rows
             spans = [slice(at, at + block) for at in range(0, rows, block)]
             parts = [(self.take(s), None if weights is None else weights[s]) for s in spans]
         return self.compiler.bind(route, shapes, [(part.data, w) for part, w in parts])

@@ -5,7 +5,10 @@ Budgets are spent by this count and never by a clock, so that a seed always give
 
 import math
 
-from pointpost.engine.compile.bound import BLOCK_ROWS, BoundModel
+from pytensor.graph.op import Op
+
+from pointpost.engine.compile.bound import BoundModel
+from pointpost.engine.compile.scans import is_of_numbers
 
 # Seconds, roughly, on one core of a laptop.
 CALL = 1e-6
@@ -13,35 +16,40 @@ STEP = 2e-8  # to set up an operation
 ENTRY = 2.5e-10  # for each number that an operation reads or writes, its gradient included
 MULTIPLY_ADD = 2e-10  # inside a matrix product or a decomposition
 PYTHON_STEP = 1e-5  # on PyMC's route
-SCAN_STEP = 1e-6  # for each turn of a loop
+SCAN_STEP, SCAN_OF_NUMBERS = 1e-6, 1e-8  # for each turn of a loop
+SPECIAL = 3e-8  # for each value of one of `SPECIAL_FUNCTIONS`, which are not vectorised
 
 DECOMPOSITIONS = {"Cholesky", "MatrixInverse", "Solve", "Eigh", "Det", "SLogDet"}
+SPECIAL_FUNCTIONS = {"BetaInc", "Erf", "Erfc", "Erfcx", "GammaInc", "GammaIncC", "Ive", "Kve"}
 
 
 def gradient_cost(bound: BoundModel, can_take: bool) -> float:
     """If the model `can_take` some of its rows, a block of them stands for all."""
     scale = 1.0
     if can_take:
-        bound, scale = bound.take(slice(BLOCK_ROWS)), bound.rows / BLOCK_ROWS
+        bound, scale = bound.take(slice(bound.block_rows)), bound.rows / bound.block_rows
     arguments = bound.compiler.arguments(bound.space, bound.space.start)
     step = STEP if bound.compiler.is_fast else PYTHON_STEP
     seconds, varying = 0.0, set(bound.graph.terms.values)
     for node, shapes in bound.graph.each_term.shapes(*bound.data, *arguments):
         if varying.intersection(node.inputs):  # the rest is computed once
             varying.update(node.outputs)
-            kind = type(getattr(node.op, "core_op", node.op)).__name__
-            seconds += step + _operation(kind, shapes)
+            seconds += step + _operation(node.op, shapes)
     return CALL + scale * seconds
 
 
-def _operation(kind: str, shapes: list[tuple[int, ...]]) -> float:
+def _operation(op: Op, shapes: list[tuple[int, ...]]) -> float:
+    kind = type(getattr(op, "core_op", getattr(op, "scalar_op", op))).__name__
     sizes = [math.prod(shape) for shape in shapes]
     if kind == "Dot":
         return MULTIPLY_ADD * sizes[-1] * shapes[0][-1]
     if kind in DECOMPOSITIONS:
         return MULTIPLY_ADD * sizes[0] * shapes[0][-1]
     if kind == "Scan":
-        return SCAN_STEP * max(shape[0] for shape in shapes if shape) + ENTRY * sum(sizes)
+        turn = SCAN_OF_NUMBERS if is_of_numbers(op) else SCAN_STEP
+        return turn * max(shape[0] for shape in shapes if shape) + ENTRY * sum(sizes)
+    if kind in SPECIAL_FUNCTIONS:
+        return SPECIAL * sizes[-1]
     if kind == "DimShuffle":
         return 0.0
     return ENTRY * max(sizes, default=0)

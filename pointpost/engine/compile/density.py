@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from pointpost.common.arrays import Array
+from pointpost.common.machine import cores, on_all_cores
 from pointpost.engine.compile import native
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ _LOG_DENSITY = native.log_density.address
 _evaluate = ctypes.CFUNCTYPE(ctypes.c_int64, *_FIVE_INTEGERS)(_LOG_DENSITY)
 _evaluate_many = ctypes.CFUNCTYPE(None, *_FIVE_INTEGERS)(native.log_densities.address)
 BATCH = 64  # points between two chances for Ctrl-C
+HEAVY = 2_000_000  # terms in all: some milliseconds, which repay starting threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +132,17 @@ class Density:
         work = np.empty((count, 2 * size + 1))
         work[:, :size] = points
         first, stride = address(work), 8 * (2 * size + 1)
-        for at in range(0, count, BATCH):
-            _evaluate_many(_LOG_DENSITY, size, min(BATCH, count - at), first + at * stride, plan)
+        is_heavy = count * (len(self.weights) + size * int(self.plan[native.BLOCKS])) > HEAVY
+        span = min(BATCH, 1 + count // (4 * cores())) if is_heavy else BATCH
+
+        def batch(at: int) -> None:
+            _evaluate_many(_LOG_DENSITY, size, min(span, count - at), first + at * stride, plan)
+
+        if is_heavy:
+            on_all_cores(batch, range(0, count, span))
+        else:
+            for at in range(0, count, span):
+                batch(at)
         self.route.raise_failure()
         return work[:, -1], work[:, size:-1]
 

@@ -25,6 +25,7 @@ from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_njit
 
+from pointpost.common import progress
 from pointpost.engine.compile.digest import digest
 from pointpost.engine.compile.disk_cache import address_of, keep_on_disk
 from pointpost.engine.compile.hoist import Hoisted
@@ -34,7 +35,8 @@ from pointpost.engine.compile.translate import statements
 
 BEFORE_FUSION = 47  # in PyTensor's order of rewrites, where fusion begins at 48
 BLOCK = "def block(x, gradient, rows, table): return graph(x, gradient, rows, table)"
-GENERATORS = ("kernel", "loops", "native", "translate", "vector_math")  # these shape a kernel
+# The modules that shape a kernel.
+GENERATORS = ("kernel", "loops", "native", "rows_last", "scans", "translate", "vector_math")
 OBJECT_MODE = "Numba will use object mode"
 
 _loaded: dict[str, Any] = {}
@@ -98,9 +100,10 @@ def _load_or_compile(
         with suppress(numba.TypingError):  # loading from the disk needs no `graph`
             compiled.compile(KERNEL_SIGNATURE)
     if not compiled.overloads:
-        names["graph"] = _graph_function(parameters, hoisted, checked)
-        compiled._compiler._failed_cache.clear()
-        compiled.compile(KERNEL_SIGNATURE)
+        with progress.stage("compiling"):
+            names["graph"] = _graph_function(parameters, hoisted, checked)
+            compiled._compiler._failed_cache.clear()
+            compiled.compile(KERNEL_SIGNATURE)
     return compiled
 
 

@@ -5,16 +5,24 @@ from typing import Any
 import numpy as np
 import pytensor.scalar as ps
 import pytensor.tensor as pt
+import scipy.special
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
-from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
+from pytensor.graph.rewriting.basic import (
+    MergeOptimizer,
+    SequentialGraphRewriter,
+    in2out,
+    node_rewriter,
+)
 from pytensor.graph.traversal import graph_inputs
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.math import Dot
+from pytensor.tensor.rewriting.ofg import inline_symbolic_for_fusion
 
 from pointpost.engine.compile import vector_math
 from pointpost.engine.compile.hoist import DATA
+from pointpost.engine.compile.rows_last import rows_last
 
 
 class Map(Op):
@@ -29,7 +37,8 @@ class Map(Op):
         return Apply(self, [x], [x.type()])
 
     def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
-        outputs[0][0] = getattr(np, self.function)(inputs[0])
+        library = np if hasattr(np, self.function) else scipy.special
+        outputs[0][0] = getattr(library, self.function)(inputs[0])
 
 
 class MatVec(Op):
@@ -47,6 +56,7 @@ class MatVec(Op):
 @register_funcify_default_op_cache_key(Map)
 def _map(op: Map, **_: Any) -> Any:
     function = getattr(vector_math, op.function)
+    reflected: Any = vector_math.REFLECTED.get(op.function)
 
     @numba_njit(fastmath=False)
     def map_array(x: Any) -> Any:
@@ -56,7 +66,16 @@ def _map(op: Map, **_: Any) -> Any:
             target[i] = function(value)
         return out
 
-    return map_array
+    @numba_njit(fastmath=False)
+    def map_either_sign(x: Any) -> Any:
+        out = map_array(x)
+        target = out.flat
+        for i, value in enumerate(x.flat):
+            if value <= 0:
+                target[i] = reflected(value)
+        return out
+
+    return map_array if reflected is None else map_either_sign
 
 
 @register_funcify_default_op_cache_key(MatVec)
@@ -85,25 +104,55 @@ def _matvec(op: MatVec, **_: Any) -> Any:
     return matvec
 
 
-_MAPPED = {ps.Exp: "exp", ps.Log: "log", ps.Log1p: "log1p", ps.Tanh: "tanh"}
+_MAPPED = {
+    ps.Exp: "exp",
+    ps.Expm1: "expm1",
+    ps.Log: "log",
+    ps.Log1p: "log1p",
+    ps.Tanh: "tanh",
+    ps.GammaLn: "gammaln",
+    ps.Psi: "digamma",
+}
 
 
 @node_rewriter([Elemwise])
 def _map_transcendentals(_: Any, node: Apply) -> list[Variable] | None:
     kind, x = type(node.op.scalar_op), node.inputs[0]
-    if kind not in (*_MAPPED, ps.Sigmoid, ps.Softplus) or x.type.dtype != "float64":
-        return None
-    arrays = [v for v in graph_inputs([x]) if v.name == DATA and not all(v.type.broadcastable)]
-    if not arrays or all(x.type.broadcastable):  # too short to repay a function of its own
+    if kind not in (*_MAPPED, ps.Log1mexp, ps.Sigmoid, ps.Softplus) or not _is_long(x):
         return None
     if kind in _MAPPED:
         return [Map(_MAPPED[kind])(x)]
+    if kind is ps.Log1mexp:  # each form keeps its digits on one side of a half (Mächler 2012)
+        far, near = Map("log1p")(-Map("exp")(x)), Map("log")(-Map("expm1")(x))
+        return [pt.switch(x < -np.log(2), far, near)]
     # Written through exp(-|x|), the sigmoid and softplus of x and of -x share one pass.
     negated = x.owner and getattr(x.owner.op, "scalar_op", None) == ps.neg
     small = Map("exp")(-pt.abs(x.owner.inputs[0] if negated else x))
     if kind is ps.Sigmoid:
         return [pt.switch(x >= 0, 1.0, small) / (1 + small)]
     return [pt.switch(x > 0, x, 0.0) + Map("log1p")(small)]
+
+
+@node_rewriter([Elemwise])
+def _map_powers(_: Any, node: Apply) -> list[Variable] | None:
+    """As exp(y log |x|), with the signs and the special cases that C's `pow` has."""
+    if not isinstance(node.op.scalar_op, ps.Pow) or not _is_long(node.outputs[0]):
+        return None
+    x, y = (variable.astype("float64") for variable in node.inputs)
+    size = Map("exp")(y * Map("log")(pt.abs(x)))
+    if_negative = pt.switch(_is_whole(y / 2), size, pt.switch(_is_whole(y), -size, np.nan))
+    return [pt.switch(pt.eq(y, 0) | pt.eq(x, 1), 1.0, pt.switch(x < 0, if_negative, size))]
+
+
+def _is_whole(x: Variable) -> Variable:
+    return pt.eq(pt.floor(x), x)
+
+
+def _is_long(x: Variable) -> bool:
+    """Whether it is floats as many as the data. Fewer would not repay a function of their own."""
+    if x.type.dtype != "float64" or all(x.type.broadcastable):
+        return False
+    return any(v.name == DATA and not all(v.type.broadcastable) for v in graph_inputs([x]))
 
 
 @node_rewriter([Dot])
@@ -114,4 +163,9 @@ def _thin_products(_: Any, node: Apply) -> list[Variable] | None:
     return None
 
 
-use_loops = dfs_rewriter(_map_transcendentals, _thin_products)
+use_loops = SequentialGraphRewriter(
+    in2out(inline_symbolic_for_fusion),  # such as a log-sum-exp, which the others must see into
+    MergeOptimizer(),
+    in2out(rows_last, ignore_newtrees=True),
+    in2out(_map_transcendentals, _map_powers, _thin_products),
+)

@@ -18,6 +18,7 @@ from pytensor.compile.mode import Mode
 from pytensor.graph.basic import Variable as Node
 from pytensor.graph.replace import clone_replace
 
+from pointpost.common import progress
 from pointpost.common.arrays import Array
 from pointpost.engine.compile.digest import has_foreign_op
 from pointpost.engine.compile.hoist import hoist
@@ -117,6 +118,7 @@ class PymcRoute:
         return float(value)
 
 
+@progress.stage("compiling")
 def compile_in_pymc(inputs: Sequence[Node], outputs: Sequence[Node]) -> Any:
     """A graph with a user's own Op runs in Python.
 

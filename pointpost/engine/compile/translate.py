@@ -19,10 +19,13 @@ from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.op import Op
 from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key, numba_njit, numba_typify
+from pytensor.scan.op import Scan
 from pytensor.tensor.basic import Split
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.math import Sum
 from pytensor.tensor.shape import SpecifyShape
+
+from pointpost.engine.compile import scans
 
 _shared: dict[tuple[Any, ...], Any] = {}
 
@@ -111,10 +114,23 @@ def _specify_shape(op: SpecifyShape, node: Apply) -> Any:
     )
 
 
+@_short_form.register(Scan)
+def _scan(op: Scan, node: Apply) -> Any:
+    if not scans.is_of_numbers(op):
+        return None
+    called: dict[str, Any] = {}
+    arguments, lines = scans.loop(node, _general_form, called)
+    return _compiled(", ".join(arguments), lines, called)
+
+
 @cache
 def _function(arguments: str, *lines: str) -> Any:
+    return _compiled(arguments, lines, {})
+
+
+def _compiled(arguments: str, lines: Sequence[str], called: dict[str, Any]) -> Any:
     source = "\n ".join([f"def operation({arguments}):", *lines])
-    names = {"np": np, "__name__": __name__}
+    names = {"np": np, "__name__": __name__} | called
     return numba_njit(compile_numba_function_src(source, "operation", names))
 
 

@@ -18,6 +18,11 @@ ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 SMALLEST_NORMAL = 2.0**-1022
 EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, 1, -1))
 ATANH_SERIES = tuple(2 / k for k in range(21, 1, -2))
+SHIFT = 10  # from here Stirling's series is exact to rounding
+BERNOULLI = {14: 7 / 6, 12: -691 / 2730, 10: 5 / 66, 8: -1 / 30, 6: 1 / 42, 4: -1 / 30, 2: 1 / 6}
+GAMMALN_SERIES = tuple(b / (k * (k - 1)) for k, b in BERNOULLI.items())
+DIGAMMA_SERIES = tuple(b / k for k, b in BERNOULLI.items())
+LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 # Reordering sums would undo the rounding tricks, so only fused multiply-adds are allowed.
 _inline = numba.njit(
@@ -83,7 +88,56 @@ def log1p(x: float) -> float:
 
 
 @_inline
+def expm1(x: float) -> float:
+    p, a, b = _reduced(x)
+    return (1.0 + p) * a * b if x > 50.0 else p * (a * b) + (a * b - 1.0)
+
+
+@_inline
 def tanh(x: float) -> float:
-    p, a, b = _reduced(-2.0 * abs(x))
-    e = p * (a * b) + (a * b - 1.0)  # exp(-2|x|) - 1, with its digits kept near 0
+    e = expm1(-2.0 * abs(x))
     return math.copysign(e / (2.0 + e), x)
+
+
+@_inline
+def _shifted(x: float) -> tuple[float, float, float]:
+    """z ≥ SHIFT, with the product x (x + 1) … (z − 1) and its derivative."""
+    product, slope = 1.0, 0.0
+    for k in range(SHIFT):
+        product, slope = product * (x + k), slope * (x + k) + product
+    return (x + SHIFT, product, slope) if x < SHIFT else (x, 1.0, 0.0)
+
+
+@_inline
+def gammaln(x: float) -> float:
+    """For x > 0. Near its zeros, at 1 and 2, the error is absolute: about 10⁻¹⁴."""
+    z, product, _ = _shifted(x)
+    series, inverse = 0.0, 1.0 / z
+    for coefficient in GAMMALN_SERIES:
+        series = series * (inverse * inverse) + coefficient
+    return (z - 0.5) * (log(z) - 1.0) + (LOG_ROOT_TWO_PI - 0.5) + series * inverse - log(product)
+
+
+@_inline
+def digamma(x: float) -> float:
+    """Likewise."""
+    z, product, slope = _shifted(x)
+    series, inverse = 0.0, 1.0 / z
+    for coefficient in DIGAMMA_SERIES:
+        series = (series + coefficient) * (inverse * inverse)
+    return log(z) - 0.5 * inverse - series - slope / product
+
+
+@_inline
+def _reflected_gammaln(x: float) -> float:
+    return math.lgamma(x)
+
+
+@_inline
+def _reflected_digamma(x: float) -> float:
+    if x == np.floor(x):
+        return -np.inf if x == 0.0 else np.nan
+    return float(digamma(1.0 - x) - np.pi / math.tan(np.pi * x))
+
+
+REFLECTED: dict[str, Any] = {"gammaln": _reflected_gammaln, "digamma": _reflected_digamma}  # x ≤ 0

@@ -8,7 +8,7 @@ import numpy as np
 from pointpost.common.arrays import Array
 from pointpost.engine.compile.space import Space
 from pointpost.engine.optimise import wide
-from pointpost.engine.optimise.budget import Metered
+from pointpost.engine.optimise.budget import Limited, Metered, Spent
 from pointpost.engine.optimise.local import ascend, local_maximum
 from pointpost.engine.optimise.newton import Ascent
 from pointpost.engine.optimise.noise import last_sound, noisy_edge
@@ -75,6 +75,7 @@ class Maxima:
     reached: int = 1  # how many searches ended at the top
     tried: int = 1
     led_by: str | None = None  # the estimator from whose point the top was first reached
+    is_cut_short: bool = False  # by the limit on the searches' time
 
     @property
     def rivals(self) -> list[Maximum]:
@@ -95,20 +96,32 @@ class _End:
 
 
 class Search:
-    """Searches from one start after another. No single one may take more than about `seconds`."""
+    """Searches from one start after another. No single one may take more than about `seconds`.
 
-    def __init__(self, landscape: Landscape, seconds: float) -> None:
-        self.landscape, self.space = landscape, landscape.space
+    All of them together stop at `limit`.
+    """
+
+    def __init__(self, landscape: Landscape, seconds: float, limit: float = np.inf) -> None:
+        self.landscape, self.space, self.limit = landscape, landscape.space, limit
         self.f = Metered(landscape.f, landscape.cost)
         self.iterations = self.f.iterations(seconds, landscape.space.size)
         self._ends: list[_End] = []
         self._abandoned = 0
 
+    @property
+    def is_spent(self) -> bool:
+        return self.f.spent > self.limit
+
     def finish_from(self, start: Start) -> Maximum:
         """A whole search, whatever it takes to name its end."""
-        found = local_maximum(
-            self.f, start.x, self.space, factor=start.factor, iterations=self.iterations
-        )
+        f = self.f if self.limit == np.inf else Limited(self.f, self.limit, start.x)
+        try:
+            found = local_maximum(
+                f, start.x, self.space, factor=start.factor, iterations=self.iterations
+            )
+        except Spent:
+            assert isinstance(f, Limited)
+            found = Maximum("unfinished", f.x, f.value, np.empty((self.space.size, 0)))
         self.add(found, start.led_by)
         return found
 
@@ -116,7 +129,7 @@ class Search:
         """A short ascent from each start while the time lasts. Only contenders are carried on."""
         until, unfinished = self.f.spent + seconds, list[Ascent]()
         for x in starts:
-            if self.f.spent > until:
+            if self.f.spent > until or self.is_spent:
                 break
             if np.isfinite(self.f(x)[0]) and noisy_edge(self.f, x, self.space) is None:
                 heights = [end.value for end in unfinished]
@@ -128,7 +141,7 @@ class Search:
                     unfinished.append(end)
         until = max(until, self.f.spent) + FINISHING * seconds
         for end in sorted(unfinished, key=lambda end: -end.value):
-            self._carry_on(end, affordable=self.f.spent <= until)
+            self._carry_on(end, affordable=self.f.spent <= min(until, self.limit))
 
     def widely(
         self, draws: Array, seconds: float, rng: np.random.Generator, rounds: int = ROUNDS
@@ -143,7 +156,7 @@ class Search:
             self._hop(wide.like_draws(self.space, draws, count, rng), until, rng)
             height = self._best().maximum.value
             best, idle = height, 0 if height > best + SAME_HEIGHT else idle + 1
-            if idle >= self._patience():
+            if idle >= self._patience() or self.is_spent:
                 break
 
     def revise(self) -> None:
@@ -182,6 +195,7 @@ class Search:
             reached=best.count,
             tried=sum(end.count for end in self._ends) + self._abandoned,
             led_by=best.led_by,
+            is_cut_short=self.is_spent,
         )
 
     def _best(self) -> _End:
@@ -210,7 +224,7 @@ class Search:
         gain, trail = np.inf, end.trail
         for _ in range(STRETCHES):
             is_hopeful = gain > SAME_HEIGHT and end.value + HORIZON * gain > best - CONTENDER
-            if end.ending != "spent" or end.ridges or not is_hopeful:
+            if end.ending != "spent" or end.ridges or not is_hopeful or self.is_spent:
                 break
             further = ascend(self.f, end.x, self.space, [], end.factor, STRETCH)
             end, gain, trail = further, further.value - end.value, trail + further.trail

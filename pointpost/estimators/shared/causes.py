@@ -74,7 +74,7 @@ def limiting_model(target: Target, x: Array) -> tuple[str, str] | None:
 
 def why_undefined(target: Target, x: Array) -> str:
     """What is wrong at x, where the density or its gradient is not finite, and what to do."""
-    bound = target.problem.working_model[0]
+    bound = target.problem.bound  # with its rows in the user's order
     model = bound.graph.model
     x = target.joint_points(x[None], x)[0]
     values, gradients = target.joint_density.many(x[None])

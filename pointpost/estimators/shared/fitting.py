@@ -1,12 +1,13 @@
 """Running estimators on one data set. Each works alone, and then they pool what they found."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from pointpost.common import progress
 from pointpost.common.arrays import Array
 from pointpost.common.machine import exclusively
 from pointpost.core import obstacles
@@ -18,8 +19,6 @@ from pointpost.estimators.shared import doubts
 from pointpost.estimators.shared.gaussian import modes_of
 from pointpost.estimators.shared.integrated import IntegratedTarget
 from pointpost.estimators.shared.targets import THOROUGH, Effort, Lead, Target
-
-type Announce = Callable[[str, int], None]  # of the fit that begins, and how many are done
 
 DENSE_ENOUGH = 60  # coordinates, up to which a joint mode is sought in all of them at once
 ROUNDS = 4  # of fitting, and of passing points on
@@ -45,9 +44,7 @@ class Fitting:
         return self._targets[name]
 
     @exclusively()
-    def run(
-        self, chosen: Mapping[str, Estimator], announce: Announce = lambda *_: None
-    ) -> dict[str, Fit]:
+    def run(self, chosen: Mapping[str, Estimator]) -> dict[str, Fit]:
         """The modes settle first, so that the costly draws are seldom made twice."""
         order = list(REGISTRY)
         names = sorted(chosen, key=lambda n: (order.index(chosen[n].name), repr(chosen[n])))
@@ -55,10 +52,7 @@ class Fitting:
         names = modes + [name for name in names if name not in modes]
         for group in (modes, names):
             for _ in range(ROUNDS):
-                fits = {}
-                for done, name in enumerate(group):
-                    announce(name, done)
-                    fits[name] = self.fit(chosen[name])
+                fits = {name: self.fit(chosen[name]) for name in group}
                 if not self._pass_on(fits):
                     break
         fits = doubts.weighed({name: self.fit(chosen[name]) for name in names}, self.target)
@@ -70,7 +64,8 @@ class Fitting:
         key, target = repr(estimator), self.target(estimator.entry.target)
         if key in self._fits and self._fits[key][0] == _known(estimator, target):
             return self._fits[key][1]
-        fit = estimator.function(target, self.problem.rng(estimator.name), **estimator.options)
+        with progress.stage(estimator.name):
+            fit = estimator.function(target, self.problem.rng(estimator.name), **estimator.options)
         fit = replace(
             fit,
             estimator=estimator.name,
@@ -101,6 +96,7 @@ class Fitting:
             return IntegratedTarget(problem, effort, prior=True, profiled=True)
         return Target(problem, effort, prior=True)
 
+    @progress.stage("searching from the others' points")
     def _pass_on(self, fits: Mapping[str, Fit]) -> bool:
         """Each fit's point is a start for the others. Returns whether there was any new one."""
         if self.problem.single_peaked:

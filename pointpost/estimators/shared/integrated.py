@@ -83,6 +83,16 @@ class IntegratedTarget(Target):
     def cost(self) -> float:
         return OVERHEAD + self.density.nominal_calls * self._call
 
+    @property
+    def completing_cost(self) -> float:
+        return self.cost
+
+    @property
+    def weighing_cost(self) -> float:
+        if self.density.conditional.is_gaussian:
+            return self.cost
+        return self.cost + effects.CANDIDATES[1] * self._call
+
     # Its maxima.
 
     @cached_property

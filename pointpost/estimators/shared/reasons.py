@@ -10,12 +10,18 @@ from pointpost.estimators.shared.targets import Target
 
 DIFFERENT = 1e-4  # relative: twins are told apart by the entries that differ more
 SPIKES = " Spikes on a few rows are left out."
+TO_GO_ON = "To let it go on, name it among the estimators."
 
 
 def verdict(target: Target, found: Maxima) -> Verdict:
+    if found.is_cut_short and found.top.cause == "unfinished":
+        reason = f"The search was still climbing when its share of the time ran out. {TO_GO_ON}"
+        return Verdict(found.top.status, reason)
     reason = _cause(target, found.top)
     if found.top.is_attained:
         reason += _rivals(target, found)
+    if found.is_cut_short and not target.single_peaked:
+        reason += f" The search for other maxima ran out of its share of the time. {TO_GO_ON}"
     return Verdict(found.top.status, reason + led_by(found.led_by))
 
 

@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pointpost.common import progress
 from pointpost.common.arrays import Array
 from pointpost.core.fit import SOUND
 from pointpost.engine.optimise import profiles
 from pointpost.engine.optimise.local import maximise_rest
 from pointpost.engine.optimise.objective import Maximum
 from pointpost.engine.optimise.search import ROUNDS, Search, Start
+from pointpost.estimators.shared import budget
 
 if TYPE_CHECKING:
     from pointpost.estimators.shared.targets import Target
@@ -34,7 +36,14 @@ FINALIST_GAP = 30.0  # in log density: a lower maximum of it has no chance here
 
 
 def alone(target: "Target") -> Search:
-    search = Search(target.landscape, ONE_SEARCH)
+    limit = budget.SEARCH if target.effort.budgeted else np.inf
+    search = Search(target.landscape, ONE_SEARCH, limit)
+    with progress.stage("searching", "gradients") as search.f.stage:
+        _fill(target, search)
+    return search
+
+
+def _fill(target: "Target", search: Search) -> None:
     near = target.nearby or target.pilot
     inherited = _finalists(near, every=near is target.nearby) if near else []
     for start in [*_stock(target), *(inherited or [Start(target.starts[0])])]:
@@ -42,7 +51,7 @@ def alone(target: "Target") -> Search:
         if target.single_peaked and found.status == "ok":
             break
     if target.single_peaked:
-        return search
+        return
 
     is_settled = search.result().top.status in SOUND
     if target.lesson_starts:
@@ -58,12 +67,11 @@ def alone(target: "Target") -> Search:
         search.widely(_prior_draws(target, rng), seconds, rng, rounds)
     if target.prior and not (target.jacobian or target.is_marginal):
         _down_the_funnels(target, search)
-    return search
 
 
 def _stock(target: "Target") -> list[Start]:
     """The MAP's first search goes on from where `pm.find_MAP` stops."""
-    if target.jacobian or target.is_marginal or not (target.prior and target.effort.find_map):
+    if target.jacobian or target.is_marginal or not target.begins_with_find_map:
         return []
     found = target.stock_find_map
     return [] if found is None else [Start(found[target.outer])]

@@ -83,4 +83,4 @@ def _components(problem: Problem, x: Array) -> tuple[Array, Array | None, int] |
         point = single(bound.natural(x[None], list(problem.layout.slices)))
         return EM(solution, counts).e_step(point).log_joint, counts, len(problem.schema.columns)
     found = mixtures.log_joint(bound, x)
-    return None if found is None else (found[0], None, found[1])
+    return None if found is None else (found[0], counts, found[1])

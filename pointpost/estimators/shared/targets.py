@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pointpost.common import progress
 from pointpost.common.arrays import Array, Parameters
 from pointpost.core import obstacles
 from pointpost.core.fit import Fit, Verdict, no_fit
@@ -15,9 +16,10 @@ from pointpost.core.problem import Problem
 from pointpost.engine import pymc_bridge
 from pointpost.engine.compile.density import Density, Frame
 from pointpost.engine.compile.space import Space
+from pointpost.engine.optimise.budget import hessian_seconds
 from pointpost.engine.optimise.objective import Maximum, Objective
 from pointpost.engine.optimise.search import TIE, Landscape, Maxima, Search, Start
-from pointpost.estimators.shared import searching, spikes
+from pointpost.estimators.shared import budget, searching, spikes
 
 FOLLOWING = 0.02  # seconds, to pick the best of another estimator's draws
 PILOT_ROWS = 3_000  # enough to find the right maximum
@@ -33,6 +35,7 @@ class Effort:
     history: bool = True  # whether a search's steps are kept
     restart_share: float = 1.0  # of the lesson's restarts
     all_cores: bool = True  # for the chains
+    budgeted: bool = False  # whether each part keeps to its share of a minute: see `budget`
 
 
 THOROUGH = Effort()
@@ -67,10 +70,24 @@ class Target:
     def obstacle(self) -> Verdict | None:
         """Why the PyMC estimators cannot use this density, if they cannot."""
         if not self.prior:
-            return obstacles.to_mle(self.problem)
-        if self.needs_integral:
-            return obstacles.to_marginal(self.problem)
-        return obstacles.to_posterior(self.problem)
+            found = obstacles.to_mle(self.problem)
+        elif self.needs_integral:
+            found = obstacles.to_marginal(self.problem)
+        else:
+            found = obstacles.to_posterior(self.problem)
+        if found is None and self.effort.budgeted:
+            seconds = budget.HESSIANS * hessian_seconds(self.cost, self.space.size)
+            return budget.left_out(seconds) if seconds > budget.SEARCH else None
+        return found
+
+    def affords(self, seconds: float, share: float) -> bool:
+        return seconds <= share or not self.effort.budgeted
+
+    def draws_within(self, share: float, each: float, fewest: int, most: int) -> int | None:
+        """As many as a `share` of the budget pays for, at `each` seconds. None if too few."""
+        if self.affords(most * each, share):
+            return most
+        return 2 * int(share / each / 2) if fewest * each <= share else None
 
     def decline(self, verdict: Verdict, method: str) -> Fit:
         """A fit with no numbers."""
@@ -100,6 +117,16 @@ class Target:
     def cost(self) -> float:
         """Seconds, roughly, for a value and gradient of `density`."""
         return self.problem.gradient_cost
+
+    @property
+    def completing_cost(self) -> float:
+        """The same for one draw of `completed`."""
+        return 0.0
+
+    @property
+    def weighing_cost(self) -> float:
+        """And for one of `weighed`."""
+        return self.cost
 
     @cached_property
     def joint_density(self) -> Density:
@@ -168,7 +195,8 @@ class Target:
         points = self.coordinates(points[:: 1 + int(len(points) * self.cost / FOLLOWING)])
         values, top = np.nan_to_num(self.density.many(points)[0], nan=-np.inf), self.maxima.top
         is_higher = values.max() > top.value + TIE
-        if is_higher or (self.effort.wide and top.cause != "collapse" and values.max() > -np.inf):
+        is_worth_a_try = self.effort.wide and top.cause != "collapse" and not self.search.is_spent
+        if is_higher or (is_worth_a_try and values.max() > -np.inf):
             self.search.finish_from(Start(points[values.argmax()], led_by=estimator))
 
     @property
@@ -191,7 +219,17 @@ class Target:
         """The verdict on a maximum, with a word on any integral behind it."""
         return judged
 
+    @property
+    def stock_seconds(self) -> float:
+        return budget.STOCK_GRADIENTS * self.problem.gradient_cost
+
+    @property
+    def begins_with_find_map(self) -> bool:
+        is_wanted = self.prior and self.effort.find_map
+        return is_wanted and self.affords(self.stock_seconds, budget.SEARCH)
+
     @cached_property
+    @progress.stage("running find_MAP")
     def stock_find_map(self) -> Array | None:
         """Where `pm.find_MAP` ends, from the model's initial point. None if it fails."""
         return pymc_bridge.find_map(self.joint_density, self.joint_space.initial_point)

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln, logsumexp, softmax
 
+from pointpost.common import progress
 from pointpost.common.arrays import Array
 from pointpost.engine.diagnostics import K_HAT, pareto_smooth
+from pointpost.estimators.shared import budget
 from pointpost.estimators.shared.gaussian import Gaussian, Modes
 from pointpost.estimators.shared.targets import Target
 
@@ -84,6 +86,7 @@ def log_weights(log_p: Array, log_q: Array, angles: Array) -> Array:
     return np.where((np.abs(angles) > np.pi).any(axis=1), -np.inf, log_p - log_q)
 
 
+@progress.stage("weighing draws")
 def weighted_draws(
     target: Target,
     modes: Modes,
@@ -91,12 +94,15 @@ def weighted_draws(
     rng: np.random.Generator,
     joint: bool = False,
     mirrored: bool = False,
+    share: float = budget.APPROXIMATION,
 ) -> Weighted:
     """While the weights are uneven, the proposal is moved to the weighted draws' own moments.
 
     The draws are of the target's own density, or else of the `joint` one, with any latent effects.
     """
     proposal, rounds = proposal_at(modes), []
+    seconds = count * (target.weighing_cost if joint else target.cost)
+    can_refit = count >= FEWEST_TO_FIT * target.space.size
     for _ in range(1 + REFITS):
         x = proposal.draw(count, rng, mirrored)
         parts = proposal.log_parts(x)
@@ -110,6 +116,8 @@ def weighted_draws(
         latest = Weighted(kept, np.where(usable, log_q, np.inf), *pareto_smooth(raw))
         rounds.append(latest)
         if (latest.k_hat <= K_HAT and latest.ess > EFFICIENT * count) or not np.isfinite(raw).any():
+            break
+        if not (can_refit and target.affords((len(rounds) + 1) * seconds, share)):
             break
         belonging = parts - log_q
         refitted = [

@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg.lapack import dgeqrf
 
-from pointpost.common.arrays import Array
+from pointpost.common.arrays import Array, distinct_rows
 from pointpost.models.shared.scales import mean
 from pointpost.tables.rows import Rows
 
 BLOCK_ROWS = 2048
-GLANCE = 256  # rows that show whether a column's values repeat
 NARROW = 1e-8  # a spread this small beside the mean would not survive rounding of the new rows
 
 
@@ -27,12 +26,9 @@ def mean_row(rows: Rows) -> Rows:
 
 def repeats(rows: Rows) -> Rows:
     """Each distinct row once, weighted by its count. Rows that seldom repeat are left alone."""
-    columns = [rows.y, *rows.x.T]
-    if any(len(np.unique(column[:GLANCE])) > GLANCE / 2 for column in columns):
+    if (distinct := distinct_rows([rows.y, *rows.x.T])) is None:
         return rows
-    order = np.lexsort(columns)
-    changes = np.any([np.diff(column[order]) != 0 for column in columns], axis=0)
-    firsts = np.flatnonzero(np.concatenate([[True], changes]))
+    order, firsts = distinct
     return replace(rows.take(order[firsts]), weight=np.add.reduceat(rows.counts[order], firsts))
 
 
@@ -68,3 +64,17 @@ def gaussian_groups(rows: Rows) -> Rows:
     tables, counts = zip(*groups.values(), strict=True)
     y = np.repeat(list(groups), [len(table) for table in tables])
     return Rows(y, np.concatenate(tables), np.concatenate(counts), rows.schema)
+
+
+def gaussian_levels(rows: Rows) -> Rows:
+    """For a response that is Gaussian within each group: two rows, at its mean ± its sd."""
+    groups, first, group = np.unique(rows.x[:, 0], return_index=True, return_inverse=True)
+    if len(rows) <= 4 * len(groups):
+        return rows
+    n, about = np.bincount(group, rows.counts), rows.y[first]  # sums about it keep their digits
+    means = about + np.bincount(group, rows.counts * (rows.y - about[group])) / n
+    sd = np.sqrt(np.bincount(group, rows.counts * (rows.y - means[group]) ** 2) / n)
+    if ((sd > 0) & (sd < NARROW * np.abs(means))).any():
+        return rows
+    y = np.concatenate([means - sd, means + sd])
+    return Rows(y, np.tile(groups, 2)[:, None], np.tile(n / 2, 2), rows.schema)

@@ -54,7 +54,7 @@ class Regression:
     def coefficients(self, c: Array) -> Array:
         """The intercept, if there is one, and the weights."""
         offsets = self.design.with_intercept(self.offset, np.zeros(len(self.design.centre)))
-        return np.asarray(self.design.uncentre @ c + offsets)
+        return np.asarray(c @ self.design.uncentre.T + offsets)
 
     def by_name(self, coefficients: Array) -> Parameters:
         named = {"w": self.design.weights(coefficients)}

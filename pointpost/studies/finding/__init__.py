@@ -9,6 +9,7 @@ from pointpost.core.fit import SOUND, Fit
 from pointpost.core.pointwise import Pointwise
 from pointpost.core.records import QUESTIONS, Answer, Finding, Judged, Measure, overall
 from pointpost.estimators import REGISTRY, Estimator, exactness
+from pointpost.estimators.shared.budget import is_left_out
 from pointpost.estimators.shared.fitting import Fitting
 from pointpost.studies.finding import coordinates, sentences
 from pointpost.studies.finding.conflict import prior_conflict
@@ -74,12 +75,12 @@ def _find(
 ) -> Finding:
     if (name := trusted(fits)) is None:
         tried = [fit.reason for fit in fits.values() if is_exact_posterior(fit)]
-        why = tried[-1] if tried else "Add nuts to the estimators."
+        why = tried[0] if tried else "Add nuts to the estimators."
         sentence = f"Undecided: there is no trustworthy posterior to hold the MAP against. {why}"
         return _unmeasured("undecided", sentence, criteria)
 
     mode = fitting.fit(Estimator(_point(fitting, fits)))
-    if mode.status == "not-converged":
+    if mode.status in ("not-converged", "not-applicable"):
         sentence = f"Undecided: the MAP could not be verified. {mode.reason}"
         return _unmeasured("undecided", sentence, criteria)
     if mode.status not in SOUND:
@@ -112,7 +113,9 @@ def _point(fitting: Fitting, fits: Mapping[str, Fit]) -> str:
     """The estimator whose MAP is judged."""
     if fitting.problem.latent and not fitting.target("marginal-map").obstacle:
         return "marginal-map"
-    return "map" if compiled(fits) or fitting.problem.lesson.map is None else "reference-map"
+    if fitting.problem.lesson.map is None:
+        return "map"
+    return "map" if compiled(fits) and not fitting.target("map").obstacle else "reference-map"
 
 
 def _unmeasured(answer: Answer, sentence: str, criteria: Criteria) -> Finding:
@@ -136,6 +139,11 @@ def _measured(measuring: Measuring, laplace: Fit | None) -> Finding:
             failing[question] = sentences.named(layout, parameters, question, "not-enough")
             which = sentences.for_which(layout, parameters, question)
             replies[question] = f"{which} {sentences.evidence(name, measures[name])}"
+        elif question == "uncertainty" and laplace is not None and is_left_out(laplace.reason):
+            answers[question], replies[question] = (
+                "undecided",
+                f"Unknown. Laplace: {laplace.reason}",
+            )
         elif question == "uncertainty" and laplace is not None:
             answers[question], replies[question] = "not-enough", f"No. {laplace.reason}"
         elif question == "prediction" and loss is not None:

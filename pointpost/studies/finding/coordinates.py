@@ -12,6 +12,7 @@ from scipy.special import expit, log_expit, logit
 
 from pointpost.common.arrays import Array
 from pointpost.common.words import joined
+from pointpost.engine.optimise.budget import hessian_seconds
 from pointpost.engine.optimise.local import local_maximum
 from pointpost.engine.optimise.objective import Objective
 from pointpost.estimators import REGISTRY
@@ -21,6 +22,7 @@ from pointpost.studies.finding.measuring import Measuring
 
 CLEARLY = 0.04  # posterior standard deviations: more than the noise of a mean of the draws
 MOST_NAMED = 3
+A_HESSIAN = 0.3  # seconds, past which a remark is not worth a search on each scale
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ def remark(measuring: Measuring, is_enough: bool) -> str:
     """A sentence, if some usual other scale would give the other answer."""
     problem, threshold = measuring.problem, measuring.criteria.thresholds["mode_shift"]
     target = measuring.fitting.target(REGISTRY[measuring.mode.estimator].target)
+    if hessian_seconds(target.cost, target.space.size) > A_HESSIAN:
+        return ""
     model = problem.template.bound.graph.model
     transforms = {rv.name: getattr(t, "name", None) for rv, t in model.rvs_to_transforms.items()}
     for scale in SCALES:

@@ -139,11 +139,9 @@ class Measuring:
         if not (is_promising or self.posterior.estimator == "importance"):
             return
         target = self.fitting.target("posterior")
-        modes, count = (
-            modes_of(target),
-            2 * int(np.clip(FIRST_SECONDS / target.cost, *WEIGHTED) / 2),
-        )
-        while True:
+        modes = modes_of(target)
+        count = 2 * int(np.clip(FIRST_SECONDS / target.weighing_cost, *WEIGHTED) / 2)
+        while self._can_afford(count, target.weighing_cost):
             rng = self.problem.rng("finding", count)
             found = weighted_draws(target, modes, count, rng, joint=True, mirrored=True)
             if not (found.k_hat <= K_HAT and found.ess >= ENOUGH_DRAWS):
@@ -154,8 +152,6 @@ class Measuring:
             sample = Sample(draws, found.weights, softmax(log_gaussian - found.log_q))
             yield self._measured(sample, self.laplace)
             count *= MORE
-            if not self._can_afford(count, target.cost):
-                return
 
     def _by_more_draws(self) -> Iterator[Measured]:
         for fit in self._larger_fits():
@@ -172,7 +168,7 @@ class Measuring:
         name, (chains, draws, _) = self.posterior.estimator, self.posterior.draws.shape
         cost = GRADIENTS[name] * self.problem.gradient_cost
         if name == "importance":
-            cost = self.fitting.target("posterior").cost
+            cost = self.fitting.target("posterior").weighing_cost
         while self._can_afford(chains * (draws := MORE * draws), cost):
             fit = self.fitting.fit(Estimator(name, {"draws": draws}))
             if fit.status != "ok":

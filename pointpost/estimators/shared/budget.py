@@ -1,0 +1,35 @@
+"""The budget of a default `compare`, which ends in about a minute on two cores.
+
+Each part has a share, in seconds of one core. They are counted from the model's graph and never
+timed, so a seed has one result on every machine. An estimator that is named has no budget.
+"""
+
+from pointpost.core.fit import Verdict
+
+SEARCH = 10.0  # for each density that is maximised: the likelihood, the MAP's, the posterior's
+APPROXIMATION = 4.0  # for Laplace's draws, and as much again to check them
+SAMPLING = 36.0  # for NUTS, whose chains share the cores
+IMPORTANCE = 12.0  # for importance sampling, where NUTS fails or is left out
+
+HESSIANS = 4  # that a search takes at the least
+STOCK_GRADIENTS = 2_000  # that `pm.find_MAP` may well take
+AN_ENTRY = 3e-7  # to map one entry of one draw back, judge it, summarise it and save it
+
+
+def left_out(seconds: float, how: str = "name it among the estimators") -> Verdict:
+    return Verdict(
+        "not-applicable",
+        f"Left out to save time: it would take about {_duration(seconds)} of one core. To wait "
+        f"for it, {how}.",
+    )
+
+
+def is_left_out(reason: str) -> bool:
+    return reason.startswith("Left out")
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in [("days", 86_400), ("hours", 3_600), ("minutes", 60)]:
+        if seconds >= 2 * length:
+            return f"{float(f'{seconds / length:.2g}'):,.0f} {unit}"
+    return f"{seconds:.0f} seconds"
