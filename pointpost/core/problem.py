@@ -189,7 +189,7 @@ class Problem:
     @cached_property
     def working_model(self) -> tuple[BoundModel, Array | None]:
         """The model on as few rows as have its likelihood, and those rows' weights."""
-        if isinstance(self.table, Rows):
+        if isinstance(self.design, Rows):
             return self.template.bind(self.compressed), self.compressed.weight
         if (repeats := self.bound.repeats()) is not None and self.rows_independent:
             return self.bound.take(repeats[0]), repeats[1]
@@ -330,6 +330,8 @@ class Problem:
         """(2, layout.size): the least and the greatest value of each entry."""
         if self.for_points is self.template.bound:
             return self.template.supports
+        if self.template.swappable and self.rows_independent and not self.layout.derived.any():
+            return self.template.supports  # no prior depends on the rows
         return supports(self.bound, self.layout)
 
     def unconstrained(self, flat: Array) -> Array:

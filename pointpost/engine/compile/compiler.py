@@ -47,6 +47,7 @@ class Compiler:
         refusals.check_variables(model)
         refusals.check_not_random([model.rvs_to_values[rv] for rv in model.observed_RVs])
         self.checked, self._like = checked, like
+        self.costs: dict[tuple[Any, ...], float] = {}  # of a gradient, by the data's shapes
         verbatim = like is not None and like.graph.verbatim
         self.graph: ModelGraph = ModelGraph(model, likelihood, verbatim)
         refusals.check_not_random(self.graph.terms.all)

@@ -8,7 +8,7 @@ from pointpost.core.fit import Verdict
 
 SEARCH = 10.0  # for each density that is maximised: the likelihood, the MAP's, the posterior's
 APPROXIMATION = 4.0  # for Laplace's draws, and as much again to check them
-SAMPLING = 36.0  # for NUTS, whose chains share the cores
+SAMPLING = 30.0  # for NUTS, whose chains share the cores
 IMPORTANCE = 12.0  # for importance sampling, where NUTS fails or is left out
 
 HESSIANS = 4  # that a search takes at the least

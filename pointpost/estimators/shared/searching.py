@@ -54,7 +54,7 @@ def _fill(target: "Target", search: Search) -> None:
         return
 
     is_settled = search.result().top.status in SOUND
-    if target.lesson_starts:
+    if target.problem.lesson.starts is not None:
         if not (inherited and is_settled):
             search.scout(target.starts[0 if inherited else 1 :], RESTARTS)
     elif not is_settled or (target.effort.wide and not (near and _is_plain(near))):

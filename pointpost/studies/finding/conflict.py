@@ -15,6 +15,8 @@ from pointpost.studies import checks
 FALSE_ALARMS = 0.005  # over all parameters
 MOVED = 0.3  # standard errors of the MLE
 PRIOR_DRAWS = (2_000, 20_000)  # the fewest and the most
+MOST_NUMBERS = 5_000_000  # in more than the fewest
+GLANCE, NEAR_A_TAIL = 300, 0.05  # so few draws clear a prior under which nothing is this rare
 DRAWS_IN_A_TAIL = 5  # that a probability of false alarm should hold
 ROWS_A_PARAMETER = 5  # with fewer, twice the fall is no χ²
 ADVICE = "Check the prior's scale, and the data's units."
@@ -37,15 +39,17 @@ def _in_one_parameter(problem: Problem, mle: Fit, mode: Fit, posterior: Fit) -> 
         return None
 
     level = FALSE_ALARMS / len(population)
-    draws = checks.prior_draws(problem, int(np.clip(DRAWS_IN_A_TAIL / level, *PRIOR_DRAWS)))
-    if draws is None:
-        return None
     # The MLE is a draw of the prior plus its own error, which with few rows Wald's may understate.
     error = np.fmax(error, np.where(np.isfinite(posterior.sd), posterior.sd, 0))
-    below = ndtr((best[suspects] - draws[:, suspects]) / error[suspects]).mean(axis=0)
-    chances = np.nan_to_num(2 * np.minimum(below, 1 - below), nan=1)
-    if chances.min() >= level:
-        return None
+    most = min(PRIOR_DRAWS[1], MOST_NUMBERS // layout.size)
+    enough = int(max(PRIOR_DRAWS[0], min(DRAWS_IN_A_TAIL / level, most)))
+    for count, bound in [(GLANCE, NEAR_A_TAIL), (enough, level)]:
+        if (draws := checks.prior_draws(problem, count)) is None:
+            return None
+        below = ndtr((best[suspects] - draws[:, suspects]) / error[suspects]).mean(axis=0)
+        chances = np.nan_to_num(2 * np.minimum(below, 1 - below), nan=1)
+        if chances.min() >= bound:
+            return None
 
     i = suspects[int(np.lexsort((-moved[suspects], chances))[0])]
     ends = np.quantile(draws[:, i], TAILS)
