@@ -22,8 +22,8 @@ def distinct_rows(columns: Sequence[Array]) -> tuple[Array, Array] | None:
     None if a glance shows a column of measurements, whose values seldom repeat.
     """
     for column in columns:
-        seen = np.unique(column[:GLANCE])
-        if len(seen) > GLANCE / 2 and seen.dtype.kind == "f" and (seen % 1).any():
+        seen = column[:GLANCE]
+        if seen.dtype.kind == "f" and (seen % 1).any() and len(set(seen.tolist())) > GLANCE / 2:
             return None
     order = np.lexsort(columns)
     is_first = np.arange(len(order)) == 0

@@ -128,7 +128,7 @@ class Density:
 
     def many(self, points: Array) -> tuple[Array, Array]:
         """Values (m,) and gradients (m, size) at `points` (m, size), whether finite or not."""
-        size, count, plan = self.size, len(points), self._scratch[-1][-1]
+        size, count, plan = self.size, len(points), self.plan_address
         work = np.empty((count, 2 * size + 1))
         work[:, :size] = points
         first, stride = address(work), 8 * (2 * size + 1)
@@ -156,13 +156,17 @@ class Density:
         return found
 
     @cached_property
+    def plan_address(self) -> int:
+        return address(self.plan)
+
+    @cached_property
     def _recorder(self) -> "Density":
         return replace(self, plan=self.plan.copy())
 
     @cached_property
     def _scratch(self) -> tuple[Array, Array, Array, tuple[int, ...]]:
         arrays = np.empty(self.size), np.empty(self.size), np.empty(())
-        return *arrays, (self.size, *map(address, (*arrays, self.plan)))
+        return *arrays, (self.size, *map(address, arrays), self.plan_address)
 
 
 def address(array: Array) -> int:

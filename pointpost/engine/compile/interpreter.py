@@ -12,6 +12,7 @@ from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile import SharedVariable
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode
+from pytensor.compile.ops import ViewOp
 from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.traversal import toposort
 from pytensor.raise_op import Assert
@@ -125,6 +126,8 @@ def _step(node: Apply, verbatim: bool) -> Step:
         return _own_code(node)
     if isinstance(op, Elemwise) and (function := _ufunc(node)):
         return _elementwise(node, function)
+    if isinstance(getattr(op, "core_op", op), ViewOp):  # a Blockwise would loop over the points
+        return lambda x: (x,)
     if isinstance(op, DimShuffle) and not op.drop:
         axes = tuple(None if axis == "x" else slice(None) for axis in op.new_order)
         return lambda x: (np.asarray(x).transpose(op.shuffle)[(*axes, ...)],)

@@ -52,7 +52,7 @@ def call_kernel(_: Any, *addresses: Any) -> Any:
 
 
 @numba.extending.intrinsic
-def _call_c(_: Any, *integers: Any) -> Any:
+def call_c(_: Any, *integers: Any) -> Any:
     """Call the C function at the first integer with the others."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -136,7 +136,7 @@ def log_densities(function: int, size: int, count: int, work: int, plan: int) ->
     """`log_density`, at the address `function`, for each row (z, gradient, value) of `work`."""
     for i in range(count):
         row = work + 8 * i * (2 * size + 1)
-        _call_c(function, size, row, row + 8 * size, row + 16 * size, plan)
+        call_c(function, size, row, row + 8 * size, row + 16 * size, plan)
 
 
 @c_function(numba.int64(numba.int64, numba.int64, _DOUBLES, _DOUBLES, _INTEGERS))

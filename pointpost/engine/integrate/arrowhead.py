@@ -33,7 +33,7 @@ class Arrowhead:
     def of(cls, change: Array, steps: Array, blocks: int, width: int) -> "Arrowhead":
         """`change` is H times a step: along each block's k-th entry, then along the border's."""
         columns, inner = np.zeros(change.shape), blocks * width
-        log_volumes, is_peak = _block_factors(change, steps, columns, blocks, width)
+        log_volumes, is_peak = block_factors(change, steps, columns, blocks, width)
         if len(change) == width:
             return cls(columns, blocks, width, log_volumes, is_peak)
 
@@ -52,7 +52,7 @@ class Arrowhead:
 
     def newton_step(self, gradient: Array) -> tuple[Array, float]:
         """H⁻¹ g, and its largest length in standard deviations."""
-        step, longest = _block_steps(self.columns, gradient, self.blocks, self.width)
+        step, longest = block_steps(self.columns, gradient, self.blocks, self.width)
         if len(self.columns) > self.width:
             lengths = self.columns[self.width :] @ gradient
             step += lengths @ self.columns[self.width :]
@@ -85,7 +85,7 @@ def _inverse_root(hessian: Array) -> tuple[Array, bool]:
 
 
 @jit
-def _block_factors(change: Any, steps: Any, columns: Any, blocks: int, width: int) -> Any:
+def block_factors(change: Any, steps: Any, columns: Any, blocks: int, width: int) -> Any:
     """Each block's R, by Gram–Schmidt in the inner product that its own matrix defines."""
     log_volumes, is_peak = np.zeros(blocks + 1), True
     own, bent = np.empty((width, width)), np.empty((width, width))
@@ -120,7 +120,7 @@ def _block_factors(change: Any, steps: Any, columns: Any, blocks: int, width: in
 
 
 @jit
-def _block_steps(columns: Any, gradient: Any, blocks: int, width: int) -> Any:
+def block_steps(columns: Any, gradient: Any, blocks: int, width: int) -> Any:
     step, longest = np.zeros(len(gradient)), 0.0
     for k in range(width):
         for first in range(0, blocks * width, width):

@@ -13,6 +13,7 @@ from pointpost.engine.integrate.blocks import EMPTY, Blocks
 DIFFERENCE = 1e-3  # the step, unless the density is Gaussian and any step is exact
 ARRIVED = 1e-8  # what is left adds up over the blocks
 ROUNDED = 1e-3  # accepted where rounding stops further progress
+NOTHING_LEFT = 1e-11  # of the gradient, by which the mode could still move
 FAR = 1e3  # a longer step loses digits
 CLOSE = 0.05  # from here a step needs no check on its gain
 
@@ -48,8 +49,7 @@ class Conditional:
         self.in_x = np.concatenate([outer, inner])  # for each entry of (θ, u)
         self.of_x = np.argsort(self.in_x)[len(self.padding) :]  # and the reverse
         self.is_gaussian = False
-        self.calls = 0
-        self._axes = np.zeros((blocks.directions + 1, self.entries))  # the last does not move
+        self._axes = np.zeros((blocks.directions, self.entries))
         rows = np.concatenate(
             [np.tile(np.arange(self.width), self.count), self.width + np.arange(len(blocks.border))]
         )
@@ -63,20 +63,12 @@ class Conditional:
 
     def at(self, theta: Array, u: Array) -> tuple[Array, Array]:
         """Values, and gradients in (θ, u), for each of u (m, entries)."""
-        self.calls += len(u)
         values, gradients = self.joint.many(self.points(theta, u))
         gradients = gradients.take(self.in_x, axis=1)
         if len(self.padding):
             gradients[:, self.size + self.padding] = -u[:, self.padding]
             values = values - (u[:, self.padding] ** 2).sum(axis=1) / 2
         return values, gradients
-
-    def stacked(self, thetas: Array, u: Array) -> tuple[Array, Array]:
-        """The same as (m, thetas) and (m, thetas, θ and u), for u (m, thetas × entries)."""
-        count = len(thetas)
-        each = thetas if count == 1 else np.tile(thetas, (len(u), 1))
-        values, gradients = self.at(each, u.reshape(-1, self.entries))
-        return values.reshape(-1, count), gradients.reshape(len(u), count, -1)
 
     def start(self, x: Array) -> tuple[Array, Array]:
         """u, and a guess at its standard deviations."""
@@ -90,35 +82,16 @@ class Conditional:
         scale = np.abs(gradients).max(axis=0)
         return bool((np.abs(2 * one + other) <= LINEAR * (scale + scale.mean())).all())
 
-    def gaussian_modes(self, thetas: Array, u: Array, sd: Array) -> tuple[Array, Arrowhead] | None:
-        """If the density is Gaussian, one Newton step from anywhere is exact.
-
-        Without a border, the blocks for several `thetas` can be laid end to end, and solved as one.
-        """
-        count = len(thetas)
-        axes, u, sd = (a if count == 1 else np.tile(a, count) for a in (self._axes, u, sd))
-        for _ in range(HALVINGS):
-            gradients = self.stacked(thetas, u + axes * sd)[1][..., self.size :].reshape(axes.shape)
-            change = gradients[-1] - gradients[:-1]
-            gaussian = Arrowhead.of(change, sd, count * self.count, self.width)
-            step, length = gaussian.newton_step(gradients[-1])
-            u, before, sd = u + step, sd, gaussian.sd
-            if not (gaussian.is_peak and length < np.inf):
-                return None
-            if length < FAR and (sd < RESCALED * before).all():  # or digits were lost
-                return u, gaussian
-        return None
-
     def mode(self, theta: Array, u: Array, sd: Array, guess: Arrowhead | None) -> Mode | None:
         """Newton's method. A Hessian, such as `guess`, is used again while it serves."""
         [value], [gradient] = self.at(theta, u[None])
-        gaussian, is_fresh = guess, False
+        gaussian, is_fresh = None if self.is_gaussian else guess, False
         last = measured = np.inf  # the length of the last step, and of the last with a new Hessian
         for _ in range(ITERATIONS):
             if not np.isfinite(value + gradient.sum()):
                 return None
             if gaussian is None:
-                gaussian = self._curvature(theta, u, sd)
+                gaussian = self._curvature(theta, u, sd, gradient[self.size :])
                 is_fresh, before, sd = True, sd, gaussian.sd
                 if np.abs(np.log(sd / before)).max() > np.log(RESCALED):
                     gaussian = None
@@ -136,13 +109,8 @@ class Conditional:
                 if new_value > value or (
                     length < (CLOSE if is_fresh else ROUNDED) and np.isfinite(new_value)
                 ):
-                    u, value, gradient, is_fresh, last = (
-                        u + step,
-                        new_value,
-                        new_gradient,
-                        False,
-                        length,
-                    )
+                    u, value, gradient, last = u + step, new_value, new_gradient, length
+                    is_fresh = self.is_gaussian and length < FAR  # its Hessian is the same there
                     break
                 step = step / 3
             else:
@@ -151,8 +119,11 @@ class Conditional:
                 gaussian, last = None, np.inf
         return None
 
-    def _curvature(self, theta: Array, u: Array, sd: Array) -> Arrowhead:
-        moves = self._axes[:-1] * (DIFFERENCE * sd)
+    def _curvature(self, theta: Array, u: Array, sd: Array, gradient: Array) -> Arrowhead:
+        if self.is_gaussian:
+            gradients = self.at(theta, u + self._axes * sd)[1][:, self.size :]
+            return Arrowhead.of(gradient - gradients, sd, self.count, self.width)
+        moves = self._axes * (DIFFERENCE * sd)
         gradients = self.at(theta, np.concatenate([u + moves, u - moves]))[1][:, self.size :]
         change = gradients[len(moves) :] - gradients[: len(moves)]
         return Arrowhead.of(change, 2 * DIFFERENCE * sd, self.count, self.width)

@@ -16,13 +16,15 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from pointpost.common.arrays import Array
+from pointpost.engine.integrate import gaussian_blocks
 from pointpost.engine.integrate.arrowhead import Arrowhead
-from pointpost.engine.integrate.conditional import Conditional, Mode
+from pointpost.engine.integrate.conditional import NOTHING_LEFT, Conditional, Mode
 from pointpost.engine.integrate.quadrature import Rule
 
-SECOND_DIFFERENCE = 0.03  # standard deviations
-SHIFT = 1e-3  # likewise, for the change in the gradient as the mode moves
-NOTHING_LEFT = 1e-11  # likewise
+# In standard deviations. For a Gaussian, differences a whole one wide have no error.
+SECOND_DIFFERENCE = 0.03
+SHIFT = 1e-3  # for the change in the gradient as the mode moves
+
 PROBES = (1e-3, 0.3)  # from the start, where the density is tested for being Gaussian
 AT_ONCE, MOST_AT_ONCE = 100_000, 64  # numbers in one array, and values of θ
 FAINT = 1e-12  # a node with no more weight than this in any block is left out of the gradient
@@ -49,12 +51,6 @@ class Marginal:
         self._anchor: Solution | None = None  # the highest so far: each solution starts from it
         self._last: Solution | None = None
         self._constant = (conditional.entries - len(conditional.padding)) * np.log(2 * np.pi) / 2
-
-        # The mode, and a step each way along each column, with their shares in a gradient.
-        directions = conditional.blocks.directions
-        steps = np.eye(0 if profiled else directions, directions)
-        self._sides = np.concatenate([np.zeros((1, directions)), steps, -steps])
-        self._shares = np.array([1 - len(steps), *[0.5] * (2 * len(steps))])
 
         rng, (u, sd) = np.random.default_rng(0), self._cold
         theta, move = start[conditional.outer], 10 * sd * rng.uniform(0.5, 1, len(u))
@@ -107,10 +103,10 @@ class Marginal:
     def solutions(self, points: Array) -> Iterator[tuple[slice, Solution]]:
         """For each of `points` that has one: many at a time where that can be done."""
         conditional, span = self.conditional, 1
-        if conditional.is_gaussian and not len(conditional.blocks.border):
+        if self._has_gaussian_blocks:
             span = max(1, min(AT_ONCE // (conditional.entries * self.nominal_calls), MOST_AT_ONCE))
         for at in range(0, len(points), span):
-            some, anchor = points[at : at + span], self._anchor
+            some, anchor = np.array(points[at : at + span], order="C"), self._anchor
             if len(some) > 1 and anchor is not None:
                 if together := self._from(some, anchor.u, anchor.gaussian.sd, None):
                     yield slice(at, at + span), together
@@ -122,7 +118,6 @@ class Marginal:
     def by_block(self, theta: Array, u: Array) -> Array:
         """The log integrand at each of u (m, entries): (m, blocks)."""
         conditional = self.conditional
-        conditional.calls += len(u)
         span, sums = (
             max(1, AT_ONCE // len(conditional.joint.weights)),
             np.empty((len(u), conditional.count)),
@@ -143,10 +138,13 @@ class Marginal:
             (weights[terms], (owners[terms], terms)), (self.conditional.count, len(weights))
         )
 
+    @property
+    def _has_gaussian_blocks(self) -> bool:
+        return self.conditional.is_gaussian and not len(self.conditional.blocks.border)
+
     def _from(self, thetas: Array, u: Array, sd: Array, guess: Arrowhead | None) -> Solution | None:
-        if self.conditional.is_gaussian:
-            modes = self.conditional.gaussian_modes(thetas, u, sd)
-            found = None if modes is None else self._exactly(thetas, *modes)
+        if self._has_gaussian_blocks:
+            found = self._exactly(thetas, u, sd)
         else:
             mode = self.conditional.mode(thetas[0], u, sd, guess)
             found = None if mode is None else self._around(thetas[0], mode)
@@ -163,33 +161,30 @@ class Marginal:
             mean = mean + self._second_differences(theta, mode.u, mode.gaussian, mean)
         if not self.profiled:
             value += mode.gaussian.log_volumes.sum() + self._constant
-        gradients, left = mean[None, : len(theta)], mean[len(theta) :]
-        gradients = gradients + self._through_the_mode(
-            theta[None], mode.u, mode.gaussian, left, SHIFT
-        )
-        return Solution(theta[None], np.array([value]), gradients, mode.u, mode.gaussian)
+        gradient, left = mean[: len(theta)], mean[len(theta) :]
+        gradient = gradient + self._through_the_mode(theta, mode.u, mode.gaussian, left)
+        return Solution(theta[None], np.array([value]), gradient[None], mode.u, mode.gaussian)
 
-    def _exactly(self, thetas: Array, u: Array, gaussian: Arrowhead) -> Solution:
-        """For a Gaussian, differences a whole standard deviation wide have no error."""
-        values, gradients = self.conditional.stacked(thetas, u + self._sides @ gaussian.columns)
-        mean, size = (gradients.T @ self._shares).T, thetas.shape[1]
-        left = mean[:, size:].ravel()
-        gradients = mean[:, :size] + self._through_the_mode(thetas, u, gaussian, left, 1.0)
-        if self.profiled:
-            return Solution(thetas, values[0], gradients, u, gaussian)
-        volumes = gaussian.log_volumes[:-1].reshape(len(thetas), -1).sum(axis=1)
-        values = values[0] + volumes + (gaussian.log_volumes[-1] + self._constant)
+    def _exactly(self, thetas: Array, u: Array, sd: Array) -> Solution | None:
+        found = gaussian_blocks.integrals(self.conditional, thetas, u, sd, self.profiled)
+        if found is None:
+            return None
+        values, gradients, u, gaussian = found
+        if not self.profiled:
+            values += gaussian.log_volumes[:-1].reshape(len(thetas), -1).sum(axis=1)
+            values += self._constant
         return Solution(thetas, values, gradients, u, gaussian)
 
     def _second_differences(
         self, theta: Array, u: Array, gaussian: Arrowhead, here: Array
     ) -> Array:
-        moves = SECOND_DIFFERENCE * gaussian.columns
+        step = 1.0 if self.conditional.is_gaussian else SECOND_DIFFERENCE
+        moves = step * gaussian.columns
         gradients = self.conditional.at(theta, np.concatenate([u + moves, u - moves]))[1]
-        return np.asarray((gradients - here).sum(axis=0) / (2 * SECOND_DIFFERENCE**2))
+        return np.asarray((gradients - here).sum(axis=0) / (2 * step**2))
 
     def _through_the_mode(
-        self, thetas: Array, u: Array, gaussian: Arrowhead, left: Array, shift: float
+        self, theta: Array, u: Array, gaussian: Arrowhead, left: Array
     ) -> Array | float:
         """The mode moves with θ, and what is `left` of the gradient in u says what that gains.
 
@@ -198,9 +193,10 @@ class Marginal:
         step, length = gaussian.newton_step(left)
         if length < NOTHING_LEFT:
             return 0.0
+        shift = 1.0 if self.conditional.is_gaussian else SHIFT
         move = shift / length * step
-        ahead, behind = self.conditional.stacked(thetas, np.array([u + move, u - move]))[1]
-        return np.asarray((ahead - behind)[:, : thetas.shape[1]] * length / (2 * shift))
+        ahead, behind = self.conditional.at(theta, np.array([u + move, u - move]))[1]
+        return np.asarray((ahead - behind)[: len(theta)] * length / (2 * shift))
 
     def _by_quadrature(
         self, theta: Array, u: Array, gaussian: Arrowhead, rule: Rule

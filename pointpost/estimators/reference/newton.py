@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg.lapack import dsyevd
 
 from pointpost.core.fit import Fit, Verdict, no_fit, wald
 from pointpost.core.solutions import Concave
@@ -23,7 +24,7 @@ def solve(target: Target, objective: Concave) -> Fit:
     value, gradient, hessian = objective.derivatives(c)
     path, converged = [(value, c)], False
     for _ in range(ITERATIONS):
-        eigenvalues, vectors = np.linalg.eigh(-hessian)
+        eigenvalues, vectors, _ = dsyevd(-hessian)
         usable = eigenvalues > SINGULAR * eigenvalues.max(initial=0)
         root = vectors[:, usable] / np.sqrt(eigenvalues[usable])
         step = root @ (gradient @ root)

@@ -201,12 +201,9 @@ class IntegratedTarget(Target):
             conditional.width, axis=2
         )
         moves = (AGREEING * signs * columns).reshape(-1, len(at.u))
-        values = self.problem.expand(
-            conditional.points(shown, at.u + np.concatenate([moves, -moves]))
-        )
-        slopes = np.subtract(*np.split(values, 2)).reshape(patterns, len(columns), -1) / (
-            2 * AGREEING
-        )
+        values = self._effects(conditional.points(shown, at.u + np.concatenate([moves, -moves])))
+        changes = np.subtract(*np.split(values, 2)).reshape(patterns, len(columns), -1)
+        slopes = changes / (2 * AGREEING)
         errors = np.linalg.norm(slopes, axis=1)
         variance = np.where(np.ptp(errors, axis=0) <= AGREEING * errors[0], errors[0], np.nan) ** 2
         if self.profiled:  # a joint mode's errors include θ's
@@ -215,6 +212,15 @@ class IntegratedTarget(Target):
             values = self.problem.expand(frame.centre + np.concatenate([moves, -moves]))
             variance += ((np.subtract(*np.split(values, 2)) / (2 * AGREEING)) ** 2).sum(axis=0)
         return np.asarray(np.sqrt(variance))
+
+    def _effects(self, x: Array) -> Array:
+        """Vectors in the layout, in which only the latent variables are worked out."""
+        layout = self.problem.layout
+        names = [variable.name for variable in layout.variables if variable.latent]
+        flat = np.zeros((len(x), layout.size))
+        for name, values in self.problem.for_points.natural(x, names).items():
+            flat[:, layout.slices[name]] = values.reshape(len(x), -1)
+        return flat
 
     def unpooled(self, inside: Array | None = None) -> Array | None:
         """A vector in the layout, with the effects that each group's own rows would give.

@@ -84,7 +84,8 @@ def _objective(data: Rows, design: Design, prior_mean: Array, prior_precision: A
         gradient = observed - expected - precision * (c - mean)
         return value, gradient, -information - np.diag(precision)
 
-    basis = np.kron(np.eye(others), design.uncentre / scale)
+    each = np.eye(others)[:, None, :, None] * (design.uncentre / scale)[:, None]
+    basis = each.reshape(others * width, others * width)  # block diagonal
     is_weight = np.tile(design.with_intercept(0, np.ones(len(design.centre))), others)
     intercepts_first = np.argsort(is_weight, kind="stable")
     return Concave(derivatives, basis[intercepts_first], log_prior)

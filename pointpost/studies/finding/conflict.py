@@ -51,6 +51,7 @@ def _in_one_parameter(problem: Problem, mle: Fit, mode: Fit, posterior: Fit) -> 
         if chances.min() >= bound:
             return None
 
+    assert draws is not None
     i = suspects[int(np.lexsort((-moved[suspects], chances))[0])]
     ends = np.quantile(draws[:, i], TAILS)
     lower, upper = (within(end, np.ptp(ends) / 10) for end in ends)
