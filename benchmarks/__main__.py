@@ -7,14 +7,15 @@ from importlib import import_module
 
 from pointpost.common.machine import cores
 
-USUAL = ["modes", "posteriors", "em", "hierarchies", "jobs", "accuracy", "sweep"]
+TIMED = ["modes", "posteriors", "own_posteriors", "em", "hierarchies", "jobs", "wide", "lessons"]
+TABLES = [*TIMED, "accuracy", "sweep"]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the peers' own
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("tables", nargs="*", help=f"of {', '.join(USUAL)} and, on request, lessons")
+    parser.add_argument("tables", nargs="*", help=f"of {', '.join(TABLES)}")
     print(f"{platform.machine()}, {cores()} cores, Python {platform.python_version()}")
-    for name in parser.parse_args().tables or USUAL:
+    for name in parser.parse_args().tables or TABLES:
         table = import_module(f"benchmarks.{name}")
         print(f"\n{table.__doc__}\n")
         table.main()

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from scipy.special import expit
 
 import pointpost as pp
 from benchmarks.race import Run, Timed, header, race
+from benchmarks.users import KINDS, in_pymc, simulated
 from pointpost.estimators.shared.fitting import Fitting
 from pointpost.estimators.shared.targets import BRIEF, THOROUGH, Effort
 
@@ -22,12 +24,24 @@ type Build = Callable[[pd.DataFrame], pm.Model]
 R_SCRIPT = """
 options(warn = -1)
 suppressMessages({{library(lme4); library({package})}})
-d <- read.csv("{path}"); d$g <- factor(d$g)
+d <- read.csv("{path}"); if ("g" %in% names(d)) d$g <- factor(d$g)
 {before}
 for (i in 1:{calls}) {{ began <- Sys.time(); answer <- {call} }}
 cat(as.numeric(Sys.time() - began, units = "secs"), sprintf("%.15g", answer))
 """
 SMALL = 10_000  # rows, below which R's first call, which loads code, is left untimed
+
+# The users' models that R can fit too: in lme4, and in glmmTMB.
+R_MODELS = [
+    ("hierarchy", "lmer(y ~ x + (1 | g), d, REML = FALSE)", "glmmTMB(y ~ x + (1 | g), d)"),
+    ("counts", None, "glmmTMB(y ~ g + x, d, nbinom2)"),
+    ("zeros", None, "glmmTMB(y ~ x, d, poisson, ziformula = ~1)"),
+    (
+        "items",
+        "glmer(y ~ (1 | g) + (1 | h), d, binomial)",
+        "glmmTMB(y ~ (1 | g) + (1 | h), d, binomial)",
+    ),
+]
 
 
 def slopes(data: pd.DataFrame) -> pm.Model:
@@ -87,6 +101,18 @@ def pointpost(build: Build, estimator: str, effort: Effort, data: pd.DataFrame) 
     return run
 
 
+def own_mle(kind: str, data: pd.DataFrame) -> Run:
+    """The log-likelihood at the MLE of one of the users' models."""
+    problem = pp.problem(getattr(in_pymc, kind), data)
+
+    def run(_: int) -> np.ndarray:
+        fit = Fitting(replace(problem), BRIEF).fit(pp.estimator("mle"))
+        assert fit.log_likelihood is not None, fit.reason
+        return np.array([fit.log_likelihood])
+
+    return run
+
+
 def in_r(call: str, data: pd.DataFrame, before: str = "", package: str = "lme4") -> Run:
     """R times its own call, so its start and its reading of the data do not count."""
     if not shutil.which("Rscript"):
@@ -137,6 +163,14 @@ def main() -> None:
     }
     exact = glmer(25)(data)(0).answer
     race("Binary, 20,000 rows in 1,000 groups", peers, data, runs=5, exact=exact)
+
+    for kind, lme4, tmb in R_MODELS:
+        peers = {"pointpost": partial(own_mle, kind)}
+        peers |= {"lme4": partial(in_r, f"logLik({lme4})")} if lme4 else {}
+        peers["glmmTMB"] = partial(in_r, f"logLik({tmb})", package="glmmTMB")
+        data = simulated.table(kind, KINDS[kind].rows[1])
+        work = f"{KINDS[kind].about}, {len(data):,} rows" + " †" * KINDS[kind].held_out
+        race(work, peers, data, runs=3, exact=own_mle(kind, data)(0))
 
     peers = {"pointpost": ours, "glmer": glmer(1)}
     data = outcomes(1_000_000, 100_000)

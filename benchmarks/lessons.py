@@ -4,40 +4,34 @@
 """
 
 import time
-from subprocess import TimeoutExpired
 
 import pointpost as pp
 from benchmarks.jobs import command
 from benchmarks.race import Run, header, row
 
-ROWS = (30, 3_000, 300_000)
-PATIENCE = 45  # seconds
+ROWS = (3_000, 300_000)
 
 
 def seconds(run: Run) -> str:
     began = time.perf_counter()
-    try:
-        run(0)
-    except TimeoutExpired as late:
-        return f"over {late.timeout:.0f}"
+    run(0)
     return f"{time.perf_counter() - began:.1f}"
 
 
-def compare(name: str, n: int, cold: bool = False) -> Run:
+def compare(name: str, n: int) -> Run:
     problem = pp.problem(name, n=n, seed=n)
     words = ["pointpost", "compare", name, "--data", "DATA", "--out", "OUT"]
     words += ["--response", problem.schema.response] if problem.schema.response else []
     words += ["--set", "trials=10"] if name == "coin-mixture" else []
-    return command(words, problem.data, cold, PATIENCE)
+    return command(words, problem.data)
 
 
 def main() -> None:
-    header(["Lesson", "30, cold", *(f"{n:,}" for n in ROWS), "converge", "calibrate"])
+    header(["Lesson", *(f"{n:,}" for n in ROWS), "converge", "calibrate"])
     for name in pp.lessons():
-        pp.compare(name, estimators=["map"])  # fills the cache
-        runs = [compare(name, ROWS[0], cold=True), *(compare(name, n) for n in ROWS)]
+        pp.problem(name).gradient_cost  # noqa: B018  (it compiles the model)
+        runs = [compare(name, n) for n in ROWS]
         runs += [
-            command(["pointpost", job, name, "--out", "OUT"], timeout=PATIENCE)
-            for job in ("converge", "calibrate")
+            command(["pointpost", job, name, "--out", "OUT"]) for job in ("converge", "calibrate")
         ]
         row(name, *map(seconds, runs))

@@ -32,6 +32,16 @@ def pointpost(estimator: str, kind: str, data: pd.DataFrame) -> Run:
     return run
 
 
+def whole_call(kind: str, data: pd.DataFrame) -> Run:
+    """From the DataFrame, with its checks and default priors, to the result's draws."""
+
+    def run(i: int) -> Any:
+        fit = pp.compare(kind, data, response="y", estimators="nuts", seed=i).fits["nuts"]
+        return fit.layout.split(fit.draws)["w"]
+
+    return run
+
+
 def nutpie(kind: str, data: pd.DataFrame) -> Run:
     import nutpie
 
@@ -101,8 +111,16 @@ def main() -> None:
     for kind, n, columns, contestants in [
         ("ridge", 100, 10, nuts | peers),
         ("ridge", 10_000, 10, nuts | peers),
+        ("ridge", 10_000, 7, {"pointpost, a whole compare": whole_call, "nutpie": nutpie}),
         ("logistic", 10_000, 5, both | peers),
         ("gaussian-mixture", 900, 2, nuts | {"nutpie": nutpie}),
     ]:
         data = problems.table(kind, n, columns)
-        race(f"{kind}, {n:,} × {columns}", contestants, kind, data, runs=3, worth=least_ess)
+        race(
+            f"{kind}, {n:,} × {columns}",
+            contestants,
+            kind,
+            data,
+            runs=15 if n <= 100 else 3,
+            worth=least_ess,
+        )

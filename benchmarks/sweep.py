@@ -6,8 +6,11 @@ everywhere, and its mean within half a standard deviation.
 """
 
 import logging
+import multiprocessing
+import warnings
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 
 import arviz as az
 import numpy as np
@@ -16,6 +19,7 @@ import pymc as pm
 import pointpost as pp
 from benchmarks.hard import Likelihood, Posterior, likelihoods, posteriors
 from benchmarks.race import header, row
+from pointpost.common.machine import cores
 from pointpost.common.seeds import generator
 
 type Tool = Callable[[Likelihood | Posterior, int], str]
@@ -71,18 +75,27 @@ def _by_draws(case: Posterior, draws: np.ndarray, mean: float) -> str:
     return "right" if is_near and abs(mean - right) < SAME_MEAN * sd else "wrong"
 
 
-def main() -> None:
+TOOLS: dict[str, Tool] = {"pointpost": pointpost, "plain PyMC": plain_pymc}
+
+
+def outcomes(name: str) -> Counter[tuple[str, str]]:
+    """Of one kind's problems, by tool."""
+    warnings.simplefilter("ignore")
     logging.getLogger("pymc").setLevel(logging.ERROR)
-    tools: dict[str, Tool] = {"pointpost": pointpost, "plain PyMC": plain_pymc}
-    header(["Kind", *(f"{tool}: {outcome}" for tool in tools for outcome in OUTCOMES)])
+    return Counter(
+        (tool, judge(KINDS[name](generator(seed, name)), seed))
+        for seed in range(EACH)
+        for tool, judge in TOOLS.items()
+    )
+
+
+def main() -> None:
+    columns = [(tool, outcome) for tool in TOOLS for outcome in OUTCOMES]
+    header(["Kind", *(f"{tool}: {outcome}" for tool, outcome in columns)])
     totals: Counter[tuple[str, str]] = Counter()
-    columns = [(tool, outcome) for tool in tools for outcome in OUTCOMES]
-    for name, kind in KINDS.items():
-        counts = Counter(
-            (tool, judge(kind(generator(seed, name)), seed))
-            for seed in range(EACH)
-            for tool, judge in tools.items()
-        )
+    with ProcessPoolExecutor(cores(), multiprocessing.get_context("forkserver")) as pool:
+        each = list(pool.map(outcomes, KINDS))
+    for name, counts in zip(KINDS, each, strict=True):
         row(name, *(str(counts[column]) for column in columns))
         totals += counts
     count = EACH * len(KINDS)

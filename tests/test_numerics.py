@@ -16,7 +16,7 @@ from pointpost.engine.compile import vector_math
 SPECIAL = [0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan, 5e-324, 1e-310, 709.7, 710, -745, -746]
 
 
-@pytest.mark.parametrize("name", ["exp", "log", "log1p", "tanh"])
+@pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p", "tanh"])
 def test_vectorised_functions_agree_with_numpy(name):
     function, rng = getattr(vector_math, name), np.random.default_rng(0)
     wide = rng.choice([-1, 1], 20_000) * 10 ** rng.uniform(-300, 300, 20_000)

@@ -18,7 +18,7 @@ KINDS = {
     "hierarchy": Kind("Varying intercepts", (300, 5_000)),
     "survival": Kind("Censored Weibull times", (200, 5_000)),
     "ordinal": Kind("Ordered logistic", (200, 5_000)),
-    "volatility": Kind("GARCH, as a scan", (200, 2_000)),
+    "volatility": Kind("GARCH, as a scan", (200, 1_000)),
     "process": Kind("Gaussian process", (30, 100)),
     "mixture": Kind("Two normal clusters", (200, 5_000)),
     "binary": Kind("Logistic, 20 rows a group", (1_000, 20_000)),
