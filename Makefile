@@ -1,6 +1,6 @@
 # Every target sets up .venv for itself. Any Python 3.8 or newer can start the set-up.
 PYTHON ?= $(shell command -v python3 || command -v python)
-BOOTSTRAP = $(if $(PYTHON),"$(PYTHON)",$(error No Python was found. Install Python 3.12 or newer)) \
+BOOTSTRAP = $(if $(PYTHON),"$(PYTHON)",$(error No Python was found. Install Python 3.14)) \
 	scripts/bootstrap.py
 BIN = .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 

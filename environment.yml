@@ -5,7 +5,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.12
+  - python=3.14
   - pip
   - pip:
       - --constraint constraints.txt

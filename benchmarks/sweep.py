@@ -56,7 +56,7 @@ def plain_pymc(case: Likelihood | Posterior, seed: int) -> str:
         with model:
             pm.Potential("flat", -sum(pm.logp(rv, rv).sum() for rv in model.free_RVs))
         _, found = pm.find_MAP(model=model, seed=seed, progressbar=False, return_raw=True)
-    except (pm.exceptions.SamplingError, RuntimeError):
+    except pm.exceptions.SamplingError, RuntimeError:
         return "flagged"
     return _by_height(case, -found.fun) if found is not None and found.success else "flagged"
 

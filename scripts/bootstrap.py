@@ -1,6 +1,6 @@
 """Install pointpost into .venv, at the tested versions: python scripts/bootstrap.py [EXTRA ...]
 
-This runs on Python 3.8 or newer and looks for a Python that is new enough for PyMC.
+This runs on Python 3.8 or newer and looks for the Python that .python-version names.
 It installs again only when pyproject.toml or constraints.txt has changed.
 """
 
@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -18,7 +17,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 VENV_PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-OLDEST = (3, 12)
+NEEDED = (ROOT / ".python-version").read_text().strip()  # nutpie and h5py have no later build
 
 # Where version managers and installers keep interpreters that are not on PATH.
 ELSEWHERE = (
@@ -34,45 +33,42 @@ ELSEWHERE = (
     ("~/AppData/Local/Programs/Python", "*/python.exe"),
 )
 
-NO_PYTHON = """\
-pointpost needs Python 3.12 or newer, with its venv module, and none was found.
-Install one in any of these ways, then run this command again:
+NO_PYTHON = f"""\
+pointpost needs Python {NEEDED}, with its venv module, and none was found.
+Install it in any of these ways, then run this command again:
   the installer from python.org     (Windows, macOS)
-  brew install python@3.12          (macOS)
-  sudo apt install python3-venv     (Ubuntu 24.04, Debian 13 or newer)
-  pyenv install 3.12
-If you have one in an unusual place, name it: make demo PYTHON=/path/to/python"""
+  brew install python@{NEEDED}          (macOS)
+  sudo apt install python{NEEDED}-venv  (where your Linux has it)
+  pyenv install {NEEDED}
+If you have it in an unusual place, name it: make demo PYTHON=/path/to/python"""
 
 
-def version_of(python: str | Path) -> tuple[int, ...]:
-    """The version of an interpreter that runs and can set up pip; otherwise ()."""
-    probe = [str(python), "-c", "import ensurepip, sys; print(*sys.version_info[:2])"]
+def will_do(python: str | Path) -> bool:
+    """Whether an interpreter runs, can set up pip, and is of the version that is needed."""
+    probe = [str(python), "-c", "import ensurepip, sys; print(*sys.version_info[:2], sep='.')"]
     try:
         answer = subprocess.run(probe, capture_output=True, text=True, check=True, timeout=60)
-        return tuple(map(int, answer.stdout.split()))
-    except (OSError, ValueError, subprocess.SubprocessError):
-        return ()
+    except (OSError, subprocess.SubprocessError):
+        return False
+    return answer.stdout.strip() == NEEDED
 
 
 def candidates() -> Iterator[Path]:
     """Every file that looks like a Python 3 interpreter."""
     for folder in os.get_exec_path():
         for path in sorted(Path(folder).glob("python*")):
-            if re.fullmatch(r"python(3(\.1[2-9])?)?(\.exe)?", path.name):
+            if path.name.replace(".exe", "") in ("python", "python3", f"python{NEEDED}"):
                 yield path
     for folder, pattern in ELSEWHERE:
         yield from sorted(Path(folder).expanduser().glob(pattern))
 
 
 def find_python() -> str:
-    """This interpreter if it will do. Otherwise the oldest that will, as it has the most wheels."""
-    if version_of(sys.executable) >= OLDEST:
-        return sys.executable
-    found = [(version_of(path), str(path)) for path in candidates()]
-    suitable = [(version, path) for version, path in found if version >= OLDEST]
-    if not suitable:
-        sys.exit(NO_PYTHON)
-    return min(suitable)[1]
+    """This interpreter if it will do, and otherwise the first that will."""
+    for python in [sys.executable, *candidates()]:
+        if will_do(python):
+            return str(python)
+    sys.exit(NO_PYTHON)
 
 
 def create_venv() -> None:
@@ -99,8 +95,8 @@ def main(extras: list[str]) -> None:
         return
     if not VENV.exists():
         create_venv()
-    elif version_of(VENV_PYTHON) < OLDEST:
-        sys.exit(f"{VENV} has no working Python 3.12 or newer. Delete that folder and try again.")
+    elif not will_do(VENV_PYTHON):
+        sys.exit(f"{VENV} has no working Python {NEEDED}. Delete that folder and try again.")
     target = f".[{','.join(extras)}]" if extras else "."
     print("Installing pointpost into .venv. The first time takes a few minutes.", flush=True)
     pip = [str(VENV_PYTHON), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]

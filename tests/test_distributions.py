@@ -200,7 +200,7 @@ def check_gradient(model, bound, x, at, density):
         at = {"s_log__": x[0]}
     try:
         expected = model.compile_dlogp()(at)
-    except (NotImplementedError, NullTypeGradError):
+    except NotImplementedError, NullTypeGradError:
         assert not bound.compiler.differentiable
         return
     value, gradient = kernel_s_answer(bound, x)

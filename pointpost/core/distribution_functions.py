@@ -30,7 +30,7 @@ class DistributionFunction:
     probabilities: Array
 
     @classmethod
-    def of(cls, table: Array | None, entry: int) -> "DistributionFunction | None":
+    def of(cls, table: Array | None, entry: int) -> DistributionFunction | None:
         """From `Fit.exact_cdf`. None if it has no smooth one for that entry."""
         if table is None:
             return None

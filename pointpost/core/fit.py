@@ -51,7 +51,7 @@ class Fit:
     draws: Array | None = None  # (chain, draw, size)
     raw_draws: Array | None = None  # the same before mixture components were relabelled
     diverging: Array | None = None  # (chain, draw)
-    history: "pd.DataFrame | None" = None  # one row a step
+    history: pd.DataFrame | None = None  # one row a step
     # Any of: r_hat (largest), ess (smallest bulk), ess_tail, divergences, k_hat, and for
     # find-map, distance (from the verified mode, in standard errors).
     diagnostics: dict[str, float] = field(default_factory=dict)
@@ -75,7 +75,7 @@ class Fit:
         return np.asarray(self.values[1])
 
     @cached_property
-    def posterior(self) -> "xr.DataTree | None":
+    def posterior(self) -> xr.DataTree | None:
         """The draws as an ArviZ DataTree, or None for a method that does not draw."""
         import xarray as xr
 
@@ -103,7 +103,7 @@ class Fit:
         return self.__dict__ | {"more_groups": None}  # compiled code stays in its process
 
 
-def _dataset(entries: list[tuple[Variable, Array]]) -> "xr.Dataset":
+def _dataset(entries: list[tuple[Variable, Array]]) -> xr.Dataset:
     import xarray as xr
 
     arrays = {}

@@ -19,7 +19,7 @@ from pointpost.engine.compile.bound import BoundModel
 from pointpost.tables.rows import Rows
 
 
-def groups_of(base: Problem, by: str | None) -> "Groups | None":
+def groups_of(base: Problem, by: str | None) -> Groups | None:
     """A lesson that reads a group column always grows by it."""
     needs, table = base.template.needs, base.design
     if not isinstance(by, str | None):

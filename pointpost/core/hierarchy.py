@@ -31,7 +31,7 @@ def named(model: pm.Model, asked: Sequence[str] | None) -> list[str] | None:
     return names
 
 
-def why_not_integrated(problem: "Problem") -> str | None:
+def why_not_integrated(problem: Problem) -> str | None:
     """A clause on the continuous latent variables, with a next step."""
     terms, names = problem.template.bound.compiler.terms, joined(problem.latent)
     values = [terms.values[i] for i in terms.latent]

@@ -72,12 +72,12 @@ class Layout:
         return sum(math.prod(variable.shape) for variable in self.variables)
 
     @cached_property
-    def free(self) -> "Layout":
+    def free(self) -> Layout:
         """The variables that are not derived."""
         return Layout(tuple(v for v in self.variables if not v.derived))
 
     @cached_property
-    def without_latent(self) -> "Layout":
+    def without_latent(self) -> Layout:
         return Layout(tuple(v for v in self.variables if not v.latent))
 
     @cached_property

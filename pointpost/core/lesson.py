@@ -6,6 +6,7 @@ text, simulation, the rows' likelihoods and predictions all come from the model.
 
 import inspect
 import textwrap
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -153,12 +154,13 @@ def call(hook: Any, settings: Mapping[str, Any], *arguments: Any) -> Any:
 
 @lru_cache(maxsize=256)
 def parameters_of(function: Hook) -> Mapping[str, inspect.Parameter]:
-    return inspect.signature(function).parameters
+    """Its annotations are left as text, since they may name what only a type checker imports."""
+    return inspect.signature(function, annotation_format=Format.STRING).parameters
 
 
 def source_of(function: Any) -> str:
     """Empty for a model object, or for a function that was typed at the prompt."""
     try:
         return textwrap.dedent(inspect.getsource(function))
-    except (OSError, TypeError):
+    except OSError, TypeError:
         return ""

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pointpost.core.problem import Problem
 
 
-def to_posterior(problem: "Problem") -> Verdict | None:
+def to_posterior(problem: Problem) -> Verdict | None:
     """And to the joint mode. Effects that can be integrated out do not count towards the limit."""
     size = problem.parameter_count
     if size <= limits.GRADIENT_PARAMETERS:
@@ -29,7 +29,7 @@ def to_posterior(problem: "Problem") -> Verdict | None:
     return None
 
 
-def to_marginal(problem: "Problem") -> Verdict | None:
+def to_marginal(problem: Problem) -> Verdict | None:
     if obstacle := to_posterior(problem):
         return obstacle
     if problem.latent and problem.why_not_integrated:
@@ -37,7 +37,7 @@ def to_marginal(problem: "Problem") -> Verdict | None:
     return None
 
 
-def to_mle(problem: "Problem") -> Verdict | None:
+def to_mle(problem: Problem) -> Verdict | None:
     graph = problem.template.bound.graph
     if (
         obstacle := to_posterior(problem)
@@ -57,17 +57,17 @@ def to_mle(problem: "Problem") -> Verdict | None:
     return None
 
 
-def why_no_likelihood(problem: "Problem") -> str | None:
+def why_no_likelihood(problem: Problem) -> str | None:
     """Why the likelihood and the prior cannot be evaluated apart."""
     return _no_gradient(problem) or _undeclared(problem)
 
 
-def insist_on_likelihood(problem: "Problem") -> None:
+def insist_on_likelihood(problem: Problem) -> None:
     if reason := why_no_likelihood(problem):
         raise InputError(reason)
 
 
-def _no_gradient(problem: "Problem") -> str | None:
+def _no_gradient(problem: Problem) -> str | None:
     bound = problem.template.bound
     discrete = [rv.name for rv in bound.graph.free if not rv.dtype.startswith("float")]
     if discrete:
@@ -81,7 +81,7 @@ def _no_gradient(problem: "Problem") -> str | None:
     return None
 
 
-def _undeclared(problem: "Problem") -> str | None:
+def _undeclared(problem: Problem) -> str | None:
     potentials = problem.template.bound.graph.model.potentials
     names = [p.name for p in potentials if p.name not in problem.lesson.potentials]
     if not names:

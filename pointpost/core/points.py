@@ -81,7 +81,7 @@ def _complete(what: str, variable: Variable, values: Array, default: Array | Non
     return values
 
 
-def recentred(bound: "BoundModel", points: Parameters, plain: Parameters) -> Parameters:
+def recentred(bound: BoundModel, points: Parameters, plain: Parameters) -> Parameters:
     """`points`, with each centred intercept set so that the model has the `plain` intercept."""
     for name in bound.graph.names:
         if name.endswith(CENTRED) and (own := name.removesuffix(CENTRED)) in plain:

@@ -80,7 +80,7 @@ class NewRows:
         return np.asarray(values[:, values.shape[1] - len(self.index) :], dtype=float)
 
 
-def new_rows(problem: "Problem", data: Any, reading: Reading) -> NewRows:
+def new_rows(problem: Problem, data: Any, reading: Reading) -> NewRows:
     """The rows of `data`, read as the fitted ones were."""
     lesson, needs = problem.lesson, problem.template.needs
     if lesson.predict is None and needs is not None:
@@ -102,12 +102,12 @@ def new_rows(problem: "Problem", data: Any, reading: Reading) -> NewRows:
     return replace(at_rows(problem, rows), index=index)
 
 
-def at_rows(problem: "Problem", rows: Rows) -> NewRows:
+def at_rows(problem: Problem, rows: Rows) -> NewRows:
     bound, index = problem.template.bind(rows), pd.RangeIndex(len(rows))
     return NewRows(problem.lesson, bound, index, problem.schema.response, rows)
 
 
-def _after_fitted_rows(problem: "Problem", data: Any, reading: Reading) -> NewRows:
+def _after_fitted_rows(problem: Problem, data: Any, reading: Reading) -> NewRows:
     """The user's function gets the fitted rows and then the new ones.
 
     Groups then keep their numbers. And if the new rows change what it makes of the fitted ones,

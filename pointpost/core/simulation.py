@@ -45,7 +45,7 @@ def example_rows(schema: Schema, needs: Needs, n: int, rng: np.random.Generator)
     return Rows(np.zeros(n), x, schema=schema)
 
 
-def observed(problem: "Problem", truth: Parameters, rng: np.random.Generator) -> list[Array]:
+def observed(problem: Problem, truth: Parameters, rng: np.random.Generator) -> list[Array]:
     """New values of the observed variables, at the problem's design."""
     if not _is_all_observed(problem):
         raise InputError(
@@ -72,7 +72,7 @@ def observed(problem: "Problem", truth: Parameters, rng: np.random.Generator) ->
     return drawn
 
 
-def can_simulate(problem: "Problem") -> bool:
+def can_simulate(problem: Problem) -> bool:
     """A `CustomDist` may have no way to draw."""
     bound = problem.template.bound
     if not _is_all_observed(problem):
@@ -80,7 +80,7 @@ def can_simulate(problem: "Problem") -> bool:
     start = single(bound.natural(bound.space.start[None], bound.graph.names))
     try:
         bound.draw_observed(start, np.random.default_rng(0))
-    except (NotImplementedError, ValueError):
+    except NotImplementedError, ValueError:
         return False
     return True
 
@@ -106,6 +106,6 @@ def draw_prior(bound: BoundModel, rng: np.random.Generator) -> Parameters:
     raise NotImplementedError("almost no draw meets the model's constraints")
 
 
-def _is_all_observed(problem: "Problem") -> bool:
+def _is_all_observed(problem: Problem) -> bool:
     model, roles = problem.template.bound.graph.model, list(problem.lesson.potentials.values())
     return bool(model.observed_RVs) and roles.count("prior") == len(model.potentials)

@@ -138,7 +138,7 @@ class Estimator:
     name: str
     options: Mapping[str, Any] = field(default_factory=dict)
 
-    def __call__(self, problem: "Problem") -> Fit:
+    def __call__(self, problem: Problem) -> Fit:
         from pointpost.estimators.shared.fitting import Fitting
 
         return Fitting(problem).run({self.name: self})[self.name]

@@ -29,7 +29,7 @@ REGISTRY = {
 }
 
 
-def named(name: str, /, **settings: Any) -> "Lesson":
+def named(name: str, /, **settings: Any) -> Lesson:
     """The lesson called `name`, with checked settings."""
     if name not in REGISTRY:
         raise unknown("lesson", name, REGISTRY)

@@ -139,7 +139,7 @@ class GivenSigma:
     projections: Array  # of y, on the columns of x basis
 
     @classmethod
-    def of(cls, line: Regression, prior_sd: Array, variance: float) -> "GivenSigma":
+    def of(cls, line: Regression, prior_sd: Array, variance: float) -> GivenSigma:
         """Whiten the posterior at one variance, and then turn to the axes of the prior."""
         sd = line.design.with_intercept(line.intercept_sd, prior_sd)
         _, inverse_root, _ = _given_variance(line, prior_sd, variance)

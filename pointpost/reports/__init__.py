@@ -37,7 +37,7 @@ NOTEBOOK_STYLE = """<style>
 </style>"""
 
 
-def figures(record: Record) -> dict[str, "Figure"]:
+def figures(record: Record) -> dict[str, Figure]:
     """The figures of the record's report, by name."""
     from pointpost.reports.exhibits import draw
 

@@ -33,7 +33,7 @@ class Program:
     fingerprints: dict[str, str | None] = field(default_factory=dict)
     functions: set[FunctionType] = field(default_factory=set)  # defined at the top of a cell
 
-    def copy(self) -> "Program":
+    def copy(self) -> Program:
         return Program(dict(self.values), dict(self.fingerprints), set(self.functions))
 
     def has(self, name: str, value: object) -> bool:
@@ -52,7 +52,7 @@ class Program:
 class Cell:
     """After its block, it has the `source` and what that `printed`."""
 
-    def __init__(self, program: Program, done: Callable[["Cell"], None] | None = None) -> None:
+    def __init__(self, program: Program, done: Callable[[Cell], None] | None = None) -> None:
         self.source = self.printed = ""
         self._program, self._done = program, done
         self._output = io.StringIO()
@@ -92,7 +92,7 @@ class Cell:
         if self._done is not None:
             self._done(self)
 
-    def _supply(self, frame: FrameType) -> "Preamble":
+    def _supply(self, frame: FrameType) -> Preamble:
         """The imports and the plain values that the code needs."""
         preamble = Preamble()
         for name, value in self._inputs.items():

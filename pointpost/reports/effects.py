@@ -35,7 +35,7 @@ class Effects:
     posterior: Role | None
 
     @classmethod
-    def of(cls, record: Comparison) -> "Effects | None":
+    def of(cls, record: Comparison) -> Effects | None:
         roles = estimated(record.fits)
         # The joint MAP is left out: its effects go with a spread that is far from the others'.
         modes = leading(r for r in roles if r.entry.marginal or r.entry.aims_at == "mle")
@@ -86,11 +86,15 @@ class Effects:
         if self.record.unpooled is not None:
             columns.insert(0, ("unpooled", self.unpooled(shown)))
         for title, values in columns:
-            cells = list(map(within, values, errors))
+            cells = list(map(within, values, errors, strict=True))
             table.insert(table.shape[1], title, cells, allow_duplicates=True)
         lower, upper = self.values(self.roles[-1], shown)[2:]
         if np.isfinite(lower + upper).all():
-            ends = zip(map(within, lower, errors), map(within, upper, errors), strict=True)
+            ends = zip(
+                map(within, lower, errors, strict=True),
+                map(within, upper, errors, strict=True),
+                strict=True,
+            )
             table["its 95% interval"] = [f"{low} to {high}" for low, high in ends]
         total = sum(len(kind.groups) for kind in self.kinds)
         title = "The groups' effects, as numbers"

@@ -22,7 +22,7 @@ FEW_ESTIMATORS = 4
 FIT = ["estimator", "n", "replicate"]  # the columns that tell one fit from another
 
 
-def page(record: Growth, exhibits: words.Exhibits, frames: Iterable[tuple[str, "Figure"]]) -> Page:
+def page(record: Growth, exhibits: words.Exhibits, frames: Iterable[tuple[str, Figure]]) -> Page:
     """Finding, estimates, errors, failures, and last the model."""
     run = record.run
     question = f"From how many {words.unit(run)}s of {plain(run.schema.source)} is the MAP enough?"
@@ -175,7 +175,9 @@ def _rows(record: Growth, source: pd.DataFrame, labels: list[str] | None = None)
     table["estimator"] = [roles[name].label for name in source["estimator"]]
     if known:
         for column, title in [("bias", "bias"), ("rmse", "RMSE"), ("coverage", "coverage")]:
-            table[title] = list(map(plus_minus, source[column], source[f"{column}_mcse"]))
+            table[title] = list(
+                map(plus_minus, source[column], source[f"{column}_mcse"], strict=True)
+            )
     else:
         first = record.table[(record.table["n"] == record.run.n) & (record.table["replicate"] == 0)]
         sd = first.groupby("parameter")["sd"].median()

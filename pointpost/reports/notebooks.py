@@ -9,7 +9,7 @@ from pointpost.reports.cells import Cell
 SETUP_NOTE = """\
 Run the next cell first. If pointpost is missing, it installs the file `pointpost-….whl` that came
 with this notebook. In Jupyter, keep that file in the notebook's folder. In Colab, the cell asks you
-to upload it. You need Python 3.12 or newer."""
+to upload it. You need Python 3.14."""
 
 # notebooks/start.ipynb opens with the same cell.
 SETUP = """\

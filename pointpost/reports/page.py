@@ -124,7 +124,7 @@ class Page:
         self._notebook.listing(source, language)
         return self._add(page_html.code(source, language))
 
-    def figure(self, figure: "Figure", caption: str = "", cover: bool = False) -> Self:
+    def figure(self, figure: Figure, caption: str = "", cover: bool = False) -> Self:
         """Add a matplotlib figure, as it looks now. On a phone its panels are stacked."""
         picture = self._picture(pictures.svg(figure), cover)
         image = pictures.image(
@@ -137,7 +137,7 @@ class Page:
 
     def table(
         self,
-        frame: "pd.DataFrame",
+        frame: pd.DataFrame,
         caption: str = "",
         digits: int = 4,
         flagged: Iterable[bool] | None = None,
@@ -158,7 +158,7 @@ class Page:
     def slider(
         self,
         label: str,
-        frames: Iterable[tuple[object, "Figure"]],
+        frames: Iterable[tuple[object, Figure]],
         caption: str = "",
         start: int = 0,
         cover: bool = False,
@@ -248,7 +248,7 @@ class Page:
             self.cover = picture
         return picture
 
-    def _png(self, figure: "Figure") -> bytes | None:
+    def _png(self, figure: Figure) -> bytes | None:
         return pictures.png(figure) if self._notebook_figures else None
 
     def _document(self, linked: bool) -> str:

@@ -26,7 +26,7 @@ NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 MATHTEXT = re.compile(r"(?<!\\)\$(?!\\mathdefault)[^$]*[^\\]\$")
 
 
-def svg(figure: "Figure") -> bytes:
+def svg(figure: Figure) -> bytes:
     """The figure as a whole SVG file. The same figure gives the same bytes.
 
     Text is left to the browser, which knows every alphabet. Formulas need matplotlib's own fonts,
@@ -57,7 +57,7 @@ def svg(figure: "Figure") -> bytes:
     return _compact(buffer.getvalue()).encode(errors="replace")
 
 
-def narrow_svg(figure: "Figure") -> bytes | None:
+def narrow_svg(figure: Figure) -> bytes | None:
     """The same with its panels in one column, after `svg`. None if it is narrow already."""
     from pointpost.reports.stacking import needs_stacking, stacked
 
@@ -69,7 +69,7 @@ def narrow_svg(figure: "Figure") -> bytes | None:
             return svg(figure)
 
 
-def png(figure: "Figure") -> bytes:
+def png(figure: Figure) -> bytes:
     """The figure as pixels, for a notebook."""
     from matplotlib import rc_context
 

@@ -105,7 +105,7 @@ def read(path: Path) -> Record:
         record = _decode(json.loads(arrays[OUTLINE].tobytes()), arrays)
         if not isinstance(record, Comparison | Growth | Ranks):
             raise ValueError("it holds no run")
-    except (InputError, PermissionError, MemoryError):
+    except InputError, PermissionError, MemoryError:
         raise
     except Exception as error:  # HDF5 reports damage in many ways
         raise InputError(f"{path} is damaged, or is not a pointpost result ({error}).") from None
@@ -119,7 +119,7 @@ def saved_identity(path: Path) -> str | None:
     try:
         with h5py.File(path, "r") as file:
             return _text(file.attrs["identity"])
-    except (OSError, KeyError, RuntimeError, ValueError):
+    except OSError, KeyError, RuntimeError, ValueError:
         return None
 
 

@@ -84,7 +84,7 @@ class CalibratePlan:
         n: int | None,
         count: int | None,
         by: str | None,
-    ) -> "CalibratePlan":
+    ) -> CalibratePlan:
         chosen, groups = runs.choose(estimators, base, in_study=True), groups_of(base, by)
         modes = [name for name, estimator in chosen.items() if not estimator.draws]
         if modes and estimators is not None:

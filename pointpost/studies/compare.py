@@ -82,7 +82,7 @@ class ComparePlan:
         thresholds: Mapping[str, float] | None,
         parameters: Sequence[str] | None,
         by_default: bool,
-    ) -> "ComparePlan":
+    ) -> ComparePlan:
         criteria = Criteria.of(problem, thresholds, parameters)
         return cls(problem, runs.choose(estimators, problem), criteria, by_default)
 

@@ -106,7 +106,7 @@ class ConvergePlan:
         thresholds: Mapping[str, float] | None,
         parameters: Sequence[str] | None,
         by: str | None,
-    ) -> "ConvergePlan":
+    ) -> ConvergePlan:
         groups = groups_of(base, by)
         if groups is not None and base.true_parameters is not None:
             kept = {n: v for n, v in base.true_parameters.items() if n not in base.latent}

@@ -44,7 +44,7 @@ def loss_matrix(loss: Any, classes: Sequence[Any]) -> Array:
         loss = loss.loc[names, names]
     try:
         matrix = np.array(loss, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"The loss matrix must be {k} rows of {k} numbers.") from None
     if matrix.shape != (k, k):
         raise InputError(

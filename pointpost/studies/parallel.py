@@ -26,7 +26,7 @@ from pointpost.studies import checkpoint
 from pointpost.studies.replicates import Outcome
 
 type Job = Callable[[int], Outcome]
-type Finished = Generator[dict[int, Outcome], None, None]
+type Finished = Generator[dict[int, Outcome]]
 
 WORTH_WORKERS = 3.0  # seconds of work left: a new process takes about two to import PyMC
 BATCH_SECONDS = 0.25  # long enough to hide the cost of sending it
@@ -48,7 +48,7 @@ class Workers:
     keep: bool = False  # leave the checkpoint for the caller to forget, once the result is safe
 
     @classmethod
-    def of(cls, jobs: int | None, scheduler: Any) -> "Workers":
+    def of(cls, jobs: int | None, scheduler: Any) -> Workers:
         if not (scheduler is None or isinstance(scheduler, str) or hasattr(scheduler, "submit")):
             raise InputError(
                 f"scheduler must be an address or a distributed.Client, not {scheduler!r}."
@@ -58,7 +58,7 @@ class Workers:
         return cls(whole_number("jobs", jobs, most=MOST_JOBS), scheduler, insist=True)
 
     @contextmanager
-    def connected(self) -> Iterator["Workers"]:
+    def connected(self) -> Iterator[Workers]:
         """The same workers, with a scheduler's address turned into an open Client."""
         if isinstance(self.scheduler, str):
             with _connect(self.scheduler) as client:
@@ -170,7 +170,7 @@ class _Helpers:
         for _ in range(self.count):
             self.pool.submit(_wake).add_done_callback(self._feed)
 
-    def _feed(self, last: "Future[Any]") -> None:
+    def _feed(self, last: Future[Any]) -> None:
         """Give the next batch to a process that has become free. Batches shrink towards the end."""
         if last.cancelled() or last.exception():
             return

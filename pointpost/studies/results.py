@@ -37,7 +37,7 @@ class _Saved:
     table: pd.DataFrame
 
     @cached_property
-    def figures(self) -> dict[str, "Figure"]:
+    def figures(self) -> dict[str, Figure]:
         """The report's matplotlib figures, by name."""
         from pointpost import reports
 
@@ -45,7 +45,7 @@ class _Saved:
             return reports.figures(self.record)
 
     @property
-    def tree(self) -> "xr.DataTree":
+    def tree(self) -> xr.DataTree:
         """The record as it is stored in `result.nc`."""
         import xarray as xr
 
@@ -100,7 +100,7 @@ class Result(_Saved):
     def __init__(
         self,
         fits: dict[str, Fit],
-        problem: Callable[[], "Problem"],
+        problem: Callable[[], Problem],
         finding: Callable[[], Finding],
         record: Callable[[], Comparison],
     ) -> None:
@@ -116,7 +116,7 @@ class Result(_Saved):
         return self._finding()
 
     @property
-    def problem(self) -> "Problem":
+    def problem(self) -> Problem:
         return self._problem()
 
     @cached_property
@@ -229,7 +229,7 @@ def has_estimate(fit: Fit) -> bool:
 
 
 @exclusively()
-def _rebuilt(record: Comparison) -> "Problem":
+def _rebuilt(record: Comparison) -> Problem:
     """A built-in lesson with its data, from its name and settings."""
     from pointpost.core.problem import Problem
     from pointpost.core.template import Template

@@ -34,7 +34,7 @@ class Grid:
 
     def add_records(self, records: Iterable[Record]) -> None:
         """Append rows of any lengths."""
-        for batch in batched(records, BATCH):
+        for batch in batched(records, BATCH, strict=False):
             lines, rows = zip(*batch, strict=True)
             columns = [pa.array(cells, pa.string()) for cells in zip_longest(*rows, fillvalue="")]
             self.add_block(columns, np.array(lines), np.array([len(row) for row in rows]))

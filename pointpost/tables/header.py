@@ -23,7 +23,7 @@ class Shape:
     numeric: list[int]
 
     @classmethod
-    def of(cls, rows: list[Row]) -> "Shape":
+    def of(cls, rows: list[Row]) -> Shape:
         """Judged by the lower half of `rows`, well clear of any title."""
         rows = [row for row in rows if any(row)]
         used, numeric = [], []

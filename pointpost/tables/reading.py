@@ -50,7 +50,7 @@ class Reading:
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
-            except (LookupError, TypeError, ValueError):
+            except LookupError, TypeError, ValueError:
                 raise InputError(f"There is no encoding {self.encoding!r}.") from None
 
 

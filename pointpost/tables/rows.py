@@ -103,7 +103,7 @@ class Rows:
         """The weight of every row."""
         return np.ones(len(self)) if self.weight is None else self.weight
 
-    def take(self, index: slice | Array) -> "Rows":
+    def take(self, index: slice | Array) -> Rows:
         """The rows at `index`."""
         weight = None if self.weight is None else self.weight[index]
         return Rows(self.y[index], self.x[index], weight, self.schema)

@@ -34,7 +34,7 @@ class PymcAnswers:
     points: list[list[Array]]
 
     @classmethod
-    def of(cls, model: pm.Model) -> "PymcAnswers":
+    def of(cls, model: pm.Model) -> PymcAnswers:
         with in_python():
             initial = model.initial_point(random_seed=0)
         start = [initial[model.rvs_to_values[rv].name] for rv in model.free_RVs]
@@ -42,7 +42,7 @@ class PymcAnswers:
         variables = [model.rvs_to_values[rv] for rv in model.free_RVs]
         return cls(variables, model.logp(), [start, [_nudged(value, rng) for value in start]])
 
-    def of_terms(self, terms: Terms) -> "PymcAnswers":
+    def of_terms(self, terms: Terms) -> PymcAnswers:
         """The same for a density that has had variables summed out."""
         kept = [self.variables.index(value) for value in terms.values]
         points = [[point[i] for i in kept] for point in self.points]

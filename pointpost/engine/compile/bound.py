@@ -65,19 +65,19 @@ class BoundModel:
         """The length of the longest observed variable."""
         return max((len(values) for values in self.observed if values.ndim), default=0)
 
-    def with_data(self, named: Mapping[str, Any], same_space: bool) -> "BoundModel":
+    def with_data(self, named: Mapping[str, Any], same_space: bool) -> BoundModel:
         """Other values in the `pm.Data` of those names."""
         pairs = zip(self.graph.sources, self.data, strict=True)
         data = self.graph.completed([named.get(node.name, value) for node, value in pairs])
         return BoundModel(self.compiler, data, self.space if same_space else None)
 
-    def with_observed(self, observed: Sequence[Array]) -> "BoundModel":
+    def with_observed(self, observed: Sequence[Array]) -> BoundModel:
         data = list(self.data)
         for i, values in zip(self.graph.observed, observed, strict=True):
             data[i] = np.asarray(values, data[i].dtype)
         return BoundModel(self.compiler, data, self.space)
 
-    def take(self, index: Array | slice) -> "BoundModel":
+    def take(self, index: Array | slice) -> BoundModel:
         """Some of the rows of each array that is as long as the data.
 
         Whether that is the model of those rows is for the caller to know.

@@ -41,7 +41,7 @@ class Compiler:
         model: pm.Model,
         likelihood: Collection[str] = (),
         checked: bool = False,
-        like: "Compiler | None" = None,
+        like: Compiler | None = None,
         latent: Collection[str] | None = None,
     ) -> None:
         refusals.check_variables(model)
@@ -108,7 +108,7 @@ class Compiler:
         """Whether the density has a gradient. This compiles it."""
         try:
             return bool(self.route.address)
-        except (NotImplementedError, NullTypeGradError):
+        except NotImplementedError, NullTypeGradError:
             return False
 
     def arguments(self, space: Space, x: Array) -> list[Array]:

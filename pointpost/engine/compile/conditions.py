@@ -33,7 +33,7 @@ ALL_TRUE, ALL_FALSE = (ps.AND, ps.Mul, All), (ps.OR, Any)  # the result says thi
 class ConditionGraphs:
     """Of one model, whatever its data. Few searches need any of them, so each waits until asked."""
 
-    graph: "ModelGraph"
+    graph: ModelGraph
 
     @cached_property
     def slack(self) -> Node:
@@ -63,7 +63,7 @@ class ConditionGraphs:
 class BoundConditions:
     """The same for one data set: see `space.Conditions`."""
 
-    bound: "BoundModel"
+    bound: BoundModel
     prior: bool
 
     @property

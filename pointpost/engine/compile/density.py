@@ -33,7 +33,7 @@ class Frame:
     sparse: csr_array | None = None  # (size, size − h)
 
     @classmethod
-    def diagonal(cls, centre: Array, scale: Array | float) -> "Frame":
+    def diagonal(cls, centre: Array, scale: Array | float) -> Frame:
         return cls(centre, np.empty((len(centre), 0)), diags_array(scale + 0 * centre).tocsr())
 
     def at(self, z: Array) -> Array:
@@ -57,7 +57,7 @@ class Density:
 
     size: int
     plan: Array  # see `native`
-    route: "Route"
+    route: Route
     weights: Array  # of the single terms, block after block. The kernel reads them at each call.
     latent_terms: slice  # among those
     keep: Any  # the arrays whose addresses the plan holds
@@ -65,13 +65,13 @@ class Density:
     @classmethod
     def bind(
         cls,
-        route: "Route",
+        route: Route,
         shapes: Sequence[tuple[int, ...]],
         blocks: Sequence[Sequence[Array]],
         weights: Array,
         first_terms: Sequence[int],
         latent_terms: slice,
-    ) -> "Density":
+    ) -> Density:
         """`shapes` are the parameters'. Each of `blocks` holds the kernel's inputs."""
         head, size = [1] + [0] * (native.SWITCHES - 1), 0
         for shape in shapes:
@@ -94,7 +94,7 @@ class Density:
         prior: bool,
         jacobian: bool = False,
         effects: bool | None = None,
-    ) -> "Density":
+    ) -> Density:
         """The sum of the chosen terms. All but the likelihood count in the first block only.
 
         The latent variables' prior and Jacobian go with the others', unless `effects` decides.
@@ -107,7 +107,7 @@ class Density:
             plan[native.BLOCKS] = 1
         return replace(self, plan=plan)
 
-    def whitened(self, frame: Frame) -> "Density":
+    def whitened(self, frame: Frame) -> Density:
         """The same as a function of z."""
         arrays = [np.array(frame.centre), np.array(frame.dense.T, order="C")]
         if (sparse := frame.sparse) is not None:
@@ -160,7 +160,7 @@ class Density:
         return address(self.plan)
 
     @cached_property
-    def _recorder(self) -> "Density":
+    def _recorder(self) -> Density:
         return replace(self, plan=self.plan.copy())
 
     @cached_property

@@ -72,7 +72,7 @@ def hoist(
         twins = [_of_any_length(parameter) for parameter in parameters]
         new = dict(zip([*lifted, *parameters], [*inputs, *twins], strict=True))
         rebuilt = rebuild(outputs, literals | new)
-    except (TypeError, ValueError):  # an Op with a graph inside may insist on its exact types
+    except TypeError, ValueError:  # an Op with a graph inside may insist on its exact types
         inputs, any_size = [variable.type(DATA) for variable in lifted], False
         twins = list(parameters)
         rebuilt = rebuild(outputs, literals | dict(zip(lifted, inputs, strict=True)))

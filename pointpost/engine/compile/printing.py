@@ -45,7 +45,7 @@ def _distribution(bound: BoundModel, rv: Node) -> str:
     name = getattr(op, "_print_name", [type(op).__name__])[0]
     try:
         arguments = list(op.dist_params(rv.owner))
-    except (AttributeError, TypeError):  # a distribution made of others may have no signature
+    except AttributeError, TypeError:  # a distribution made of others may have no signature
         plumbing = RandomGeneratorType | NoneTypeT
         arguments = [node for node in rv.owner.inputs if not isinstance(node.type, plumbing)]
     if isinstance(op, WRITTEN_WITH_A_RATE):

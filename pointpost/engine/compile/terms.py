@@ -35,7 +35,7 @@ class Terms:
     latent: tuple[int, ...] = ()  # the positions of the free variables that can be integrated out
 
     @classmethod
-    def of(cls, model: pm.Model, likelihood_potentials: Collection[str]) -> "Terms":
+    def of(cls, model: pm.Model, likelihood_potentials: Collection[str]) -> Terms:
         factors = model.logp(jacobian=False, sum=False)
         free, random = len(model.free_RVs), len(model.basic_RVs)
         likelihood, penalties = factors[free:random], []
@@ -61,7 +61,7 @@ class Terms:
         free = [rv.name for rv in self.free]
         return [*self.owners[0], *free, *free, *self.owners[1]]
 
-    def with_latent(self, names: Collection[str]) -> "Terms":
+    def with_latent(self, names: Collection[str]) -> Terms:
         return replace(self, latent=tuple(i for i, rv in enumerate(self.free) if rv.name in names))
 
     @property

@@ -30,7 +30,7 @@ class Arrowhead:
     is_peak: bool  # otherwise H has been made positive definite
 
     @classmethod
-    def of(cls, change: Array, steps: Array, blocks: int, width: int) -> "Arrowhead":
+    def of(cls, change: Array, steps: Array, blocks: int, width: int) -> Arrowhead:
         """`change` is H times a step: along each block's k-th entry, then along the border's."""
         columns, inner = np.zeros(change.shape), blocks * width
         log_volumes, is_peak = block_factors(change, steps, columns, blocks, width)

@@ -35,7 +35,7 @@ class CannotSum(Exception):
 class Trial:
     """Evaluates any of a model's graphs at one point near its start."""
 
-    def __init__(self, graph: "ModelGraph") -> None:
+    def __init__(self, graph: ModelGraph) -> None:
         self.graph, self.data, rng = graph, graph.own_data(), np.random.default_rng(0)
         self.point = dict(zip(graph.terms.values, graph.start(*self.data), strict=True))
         for value, start in self.point.items():
@@ -47,7 +47,7 @@ class Trial:
         return lambda given: program(*self.data, *(self.point | {z: given}).values())
 
 
-def sum_out(graph: "ModelGraph", names: Collection[str]) -> Terms:
+def sum_out(graph: ModelGraph, names: Collection[str]) -> Terms:
     """`graph.terms` without those variables. One is summed before any that it depends on."""
     terms, trial = graph.terms, Trial(graph)
     for rv in [rv for rv in terms.free if rv.name in names][::-1]:
@@ -105,7 +105,7 @@ def _without(terms: Terms, rv: Node, trial: Trial) -> Terms:
     return replace(terms, likelihood=[*terms.likelihood, combined], owners=owners, summed=summed)
 
 
-def _values(rv: Node, graph: "ModelGraph", data: list[Any]) -> Array:
+def _values(rv: Node, graph: ModelGraph, data: list[Any]) -> Array:
     op, settings = rv.owner.op, list(rv.owner.op.dist_params(rv.owner))
     if isinstance(op, pm.Bernoulli):
         return np.arange(2)

@@ -60,10 +60,10 @@ class Run:
     path: tuple[tuple[Parameters, float, float, float], ...]
 
     @classmethod
-    def at(cls, here: Step) -> "Run":
+    def at(cls, here: Step) -> Run:
         return cls(here, ((here.p, here.log_likelihood, here.log_likelihood, here.objective),))
 
-    def then(self, step: Step, keep: bool) -> "Run":
+    def then(self, step: Step, keep: bool) -> Run:
         if not keep or step.collapsed:
             return Run(step, self.path)
         row = step.p, step.log_likelihood, lower_bound(self.here, step), step.objective

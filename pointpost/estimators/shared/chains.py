@@ -37,7 +37,7 @@ class Run:
         entries = self.chains * self.draws * target.problem.layout.size
         return self.chains * (self.tune + self.draws) * steps * one_step + entries * budget.AN_ENTRY
 
-    def within(self, target: Target, seconds: float) -> "Run":
+    def within(self, target: Target, seconds: float) -> Run:
         """With trajectories cut short where they would take longer than that."""
         steps = seconds / (self.seconds(target, 1) - self.seconds(target, 0))
         return replace(self, depth=int(np.clip(math.log2(steps + 1), 1, DEEPEST)))

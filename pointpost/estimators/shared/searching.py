@@ -35,7 +35,7 @@ FINALISTS = 4  # of a cheaper density's maxima, taken on to this one
 FINALIST_GAP = 30.0  # in log density: a lower maximum of it has no chance here
 
 
-def alone(target: "Target") -> Search:
+def alone(target: Target) -> Search:
     limit = budget.SEARCH if target.effort.budgeted else np.inf
     search = Search(target.landscape, ONE_SEARCH, limit)
     with progress.stage("searching", "gradients") as search.f.stage:
@@ -43,7 +43,7 @@ def alone(target: "Target") -> Search:
     return search
 
 
-def _fill(target: "Target", search: Search) -> None:
+def _fill(target: Target, search: Search) -> None:
     near = target.nearby or target.pilot
     inherited = _finalists(near, every=near is target.nearby) if near else []
     for start in [*_stock(target), *(inherited or [Start(target.starts[0])])]:
@@ -69,7 +69,7 @@ def _fill(target: "Target", search: Search) -> None:
         _down_the_funnels(target, search)
 
 
-def _stock(target: "Target") -> list[Start]:
+def _stock(target: Target) -> list[Start]:
     """The MAP's first search goes on from where `pm.find_MAP` stops."""
     if target.jacobian or target.is_marginal or not target.begins_with_find_map:
         return []
@@ -77,7 +77,7 @@ def _stock(target: "Target") -> list[Start]:
     return [] if found is None else [Start(found[target.outer])]
 
 
-def _finalists(near: "Target", every: bool) -> list[Start]:
+def _finalists(near: Target, every: bool) -> list[Start]:
     """A sample of the rows ranks its maxima less surely than their heights suggest."""
     found = near.maxima
     peaks = [m for m in [found.top, *found.others] if m.status == "ok"]
@@ -86,24 +86,24 @@ def _finalists(near: "Target", every: bool) -> list[Start]:
     return [Start(m.x, m.factor) for m in peaks[: None if every else FINALISTS]]
 
 
-def _is_plain(near: "Target") -> bool:
+def _is_plain(near: Target) -> bool:
     """Whether a wide search of it found one peak, and no other."""
     return near.maxima.top.status == "ok" and not near.maxima.rivals
 
 
-def _prior_draws(target: "Target", rng: np.random.Generator) -> Array:
+def _prior_draws(target: Target, rng: np.random.Generator) -> Array:
     """Unconstrained. Where a draw breaks a constraint such as an order, the start stands in."""
     bound = target.problem.working_model[0]
     try:
         count = np.clip(PRIOR_NUMBERS // bound.space.size, *PRIOR_DRAWS)
         draws = [bound.draw_proper_prior(rng) for _ in range(count)]
-    except (NotImplementedError, ValueError):  # a CustomDist may have no way to draw
+    except NotImplementedError, ValueError:  # a CustomDist may have no way to draw
         return np.empty((0, target.space.size))
     x = bound.unconstrained({name: np.array([d[name] for d in draws]) for name in draws[0]})
     return np.where(np.isfinite(x), x, target.joint_space.start)[:, target.outer]
 
 
-def _down_the_funnels(target: "Target", search: Search) -> None:
+def _down_the_funnels(target: Target, search: Search) -> None:
     """The density rises without end as a group's spread shrinks to zero, past any local hill."""
     upper_level, top = target.problem.template.bound.graph.upper_level, search.result().top
     if not upper_level or top.cause in ("collapse", "undefined"):

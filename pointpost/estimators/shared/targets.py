@@ -58,7 +58,7 @@ class Target:
     effort: Effort
     prior: bool
     jacobian: bool = False
-    nearby: "Target | None" = None  # its maxima are good starts
+    nearby: Target | None = None  # its maxima are good starts
     needs_integral: bool = False  # whether it has no meaning with the latent effects left in
     leads: list[Lead] = field(default_factory=list)  # higher than a reference got alone
 
@@ -254,7 +254,7 @@ class Target:
         return [self.unconstrained(start) for start in self.lesson_starts] or [self.space.start]
 
     @cached_property
-    def pilot(self) -> "Target | None":
+    def pilot(self) -> Target | None:
         """The same on a sample of a large table, which is cheaper and has nearly its maxima."""
         wanted = max(PILOT_ROWS, 10 * self.problem.layout.size)
         sample = self.problem.sample(wanted, unless_under=PILOT_SAVING * wanted)

@@ -33,7 +33,7 @@ class Criteria:
         problem: Problem,
         thresholds: Mapping[str, float] | None,
         parameters: Sequence[str] | None,
-    ) -> "Criteria":
+    ) -> Criteria:
         if not isinstance(thresholds, Mapping | None):
             raise InputError(f"thresholds must map any of {', '.join(THRESHOLDS)} to numbers.")
         limits, layout = dict(THRESHOLDS), problem.layout
@@ -49,7 +49,7 @@ class Criteria:
                 watched.append(layout.position(str(name)))
         return cls(limits, tuple(watched or layout.population.tolist()))
 
-    def within(self, layout: Layout, other: Layout) -> "Criteria":
+    def within(self, layout: Layout, other: Layout) -> Criteria:
         """The same, for a data set whose model may lack some of the parameters of `layout`."""
         if other is layout or other == layout:
             return self

@@ -59,7 +59,7 @@ class Sample:
     inflation: float = 1.0
 
     @classmethod
-    def of(cls, fit: Fit) -> "Sample":
+    def of(cls, fit: Fit) -> Sample:
         """Draws that were resampled by their weights repeat one another."""
         assert fit.draws is not None
         draws = fit.draws.reshape(-1, fit.layout.size)

@@ -57,7 +57,7 @@ class Measured:
         """The largest error, as a share of its threshold."""
         return max(d.each.error.max() / criteria.thresholds[name] for name, d in self.parts.items())
 
-    def agrees_with(self, other: "Measured") -> bool:
+    def agrees_with(self, other: Measured) -> bool:
         pairs = zip(self.parts.values(), other.parts.values(), strict=True)
         return not any(
             (

@@ -138,7 +138,7 @@ def _tolerance(figures: Figures, rows: Array, size: Array, statistic: str) -> Ar
     return np.asarray(own + unit / 2)
 
 
-def _results(groups: "pd.api.typing.DataFrameGroupBy", statistic: str) -> list[pd.DataFrame]:
+def _results(groups: pd.api.typing.DataFrameGroupBy, statistic: str) -> list[pd.DataFrame]:
     """The values that people mean by `statistic`."""
     if statistic in ("std", "var"):
         return [groups.agg(statistic, ddof=ddof) for ddof in (0, 1)]
