@@ -176,6 +176,13 @@ def test_a_median_is_a_kink_or_a_flat_top(points, cause):
     assert (found.cause, found.value) == (cause, pytest.approx(-np.abs(np.array(points) - 2).sum()))
 
 
+def test_a_flat_top_between_two_kinks_is_a_ridge_from_every_start():
+    f = Function(lambda x, y: -sum(size(x - point) for point in [1, 2, 3, 7]) - (y - x) ** 2)
+    starts = np.random.default_rng(0).normal(0, 5, (40, 2))
+    ends = [climb(f, x, "real", "real", conditions=Conditions(has_kinks=True)) for x in starts]
+    assert {end.cause for end in ends} == {"ridge"}
+
+
 def test_a_maximum_just_before_a_leap():
     f = Function(lambda x: -((x - 3) ** 2) - 100 * (np.real(x) > 1))
     found = climb(f, [0], "real", conditions=Conditions(has_kinks=True))

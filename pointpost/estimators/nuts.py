@@ -37,7 +37,7 @@ SECOND_ACCEPT, AFTER_DIVERGENCES = 0.9, 0.98
 
 # Leapfrog steps that a draw is expected to take.
 WHITENED_STEPS, PLAIN_STEPS, UNIDENTIFIED_STEPS = 7, 31, 255
-PATIENCE = 3_600.0  # seconds, past which even a run that was named must be given its draws
+PATIENCE = 300.0  # seconds. Unidentified weights may take days, even where NUTS is named.
 TO_WAIT = "set its draws (--option nuts.draws=1000)"
 
 
@@ -71,12 +71,16 @@ def nuts(
         tune=tune or run.tune,
         target_accept=target_accept or run.target_accept,
     )
-    if draws:
-        return _at_most_twice(target, modes, run, np.inf, rng)
-    seconds = budget.SAMPLING if target.effort.budgeted else PATIENCE
+    seconds = np.inf if draws else _allowed(target)
     if (expected := run.seconds(target, steps)) > seconds:
         return target.decline(budget.left_out(expected, TO_WAIT), METHOD)
     return _at_most_twice(target, modes, run, seconds, rng)
+
+
+def _allowed(target: Target) -> float:
+    if target.effort.budgeted:
+        return budget.SAMPLING
+    return np.inf if target.problem.layout.identified else PATIENCE
 
 
 def _planned(target: Target, modes: Modes | None, chains: int, whiten: bool) -> tuple[Run, int]:

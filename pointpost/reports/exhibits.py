@@ -31,6 +31,8 @@ def draw(record: Comparison | Growth | Ranks) -> dict[str, Exhibit]:
     """Every figure of the record's report, with its caption."""
     with style.styled(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=FutureWarning, module="arviz")  # from xarray
+        # Of the thinned draws that are plotted. The verdict has the ESS of them all.
+        warnings.filterwarnings("ignore", "At least one parameter has an ESS below")
         if isinstance(record, Comparison):
             made = {figure.__name__: figure(record) for figure in OF_A_COMPARISON}
         elif isinstance(record, Growth):

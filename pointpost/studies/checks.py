@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from pointpost.common.arrays import Array
 from pointpost.core import obstacles, simulation
@@ -21,6 +22,7 @@ FEWEST = 100  # draws that can be reweighted
 SENSITIVITY_DRAWS, SENSITIVITY_SECONDS = (400, 2_000), 0.2
 SENSITIVE_PARAMETERS = 12
 SENSITIVE = 0.05  # ArviZ's threshold for power scaling
+TAIL = 0.05  # the quantile whose effective sample size says how many weights are smoothed
 
 
 def agreement(problem: Problem, fits: Mapping[str, Fit]) -> pd.DataFrame:
@@ -132,10 +134,8 @@ def sensitivity(problem: Problem, draws: Array) -> pd.DataFrame | None:
         if np.ptp(values) == 0:
             table[name] = 0.0
             continue
-        weights = [
-            np.exp(array_stats.power_scale_lw(values, alpha=alpha)) for alpha in (lower, upper)
-        ]
-        weights = [w[None] / w.sum() for w in weights]
+        scaled = [array_stats.power_scale_lw(values, a, prob=TAIL)[0] for a in (lower, upper)]
+        weights = [softmax(log_weights)[None] for log_weights in scaled]
         table[name] = [
             float(array_stats.power_scale_sense(draws[None, :, i], *weights, lower, upper))
             for i in shown

@@ -23,6 +23,7 @@ STATIONARY = 1e-4  # the shortest mean of those gradients, at a maximum
 JUMP = 1e-3  # a change of gradient, or of value, within RADIUS that no curvature explains
 TILT = 1e-5  # a slope that moves an isolated maximum no further than this
 SLID = 1e-3  # and moves one on a flat top at least so far
+NEAR = 3e-3  # a tilted search may stop so far short of the kink at that top's end
 
 
 def maximum_at_kink(f: Objective, x: Array, basis: Array) -> Maximum | None:
@@ -120,4 +121,5 @@ def _flat_top(f: Objective, x: Array, value: float, factor: Array) -> Array | No
 
 
 def _has_kink_near(f: Objective, x: Array, factor: Array) -> bool:
-    return shortest_subgradient(f, x, factor)[1] > JUMP
+    around = f.many(x + NEAR * np.concatenate([factor.T, -factor.T]))[1] @ factor
+    return bool(np.ptp(around, axis=0).max() > 10 * NEAR)  # curvature explains 2 NEAR

@@ -20,7 +20,8 @@ FEWEST_ROWS = 15
 MOST_COLUMNS, MOST_PREDICTORS = 10, 20
 FALSE_ALARMS = 0.005  # for each of the two checks, over all its columns
 SLIGHT = 0.02  # in probability: a smaller departure from uniform misleads nobody
-WEAK = 0.1  # nor does a pattern with a smaller correlation
+LEFT_IN = 0.1  # more, for each parameter a row: weights leave such a row out only in part
+WEAK = 0.1  # a pattern with a smaller correlation misleads nobody either
 TRUSTED, UNTRUSTED_ROWS = 0.1, 0.1  # a row's effective share of the draws; the share with less
 FLEXIBLE = 0.1  # parameters a row, from which the rows' PITs depend too much on one another
 FAR = 0.05  # in either tail
@@ -43,12 +44,14 @@ def misfit(rows: Pointwise, draws: Array) -> str | None:
     rng = problem.rng("misfit")
     sets = [rows.replicate(problem.layout.split(draw), rng) for draw in draws]
     columns = list(_columns(rows, sets))[:MOST_COLUMNS]
-    is_rigid = np.minimum(scores.var(axis=0), 1).mean() < FLEXIBLE
+    flexibility = np.minimum(scores.var(axis=0), 1).mean()
+    is_rigid, slight = flexibility < FLEXIBLE, SLIGHT + LEFT_IN * flexibility
     for name, observed, replicated, span in columns:
         pit = _pit(observed, replicated, weights[:, span], worth[span], rng)
         predictors = _predictors(rows) | _fitted(replicated)
         pattern = _pattern(pit, predictors, FALSE_ALARMS / len(columns)) if is_rigid else None
-        fault = pattern if _is_uniform(pit, FALSE_ALARMS / len(columns)) else _how_not(pit, pattern)
+        is_uniform = _is_uniform(pit, FALSE_ALARMS / len(columns), slight)
+        fault = pattern if is_uniform else _how_not(pit, pattern)
         if fault:
             return (
                 f"The model does not fit {name}: {fault}. The MAP and the posterior may then both "
@@ -80,12 +83,12 @@ def _pit(
     return np.asarray(np.where(np.isnan(pit), rng.random(len(pit)), pit))
 
 
-def _is_uniform(pit: Array, level: float) -> bool:
+def _is_uniform(pit: Array, level: float, slight: float) -> bool:
     """By ArviZ's test, which allows for the dependence between PITs."""
     from arviz_stats.base import array_stats
 
     departure = np.abs(np.sort(pit) - (np.arange(len(pit)) + 0.5) / len(pit)).max()
-    return bool(departure < SLIGHT or not array_stats.uniformity_test(pit)[0] < level)
+    return bool(departure < slight or not array_stats.uniformity_test(pit)[0] < level)
 
 
 def _how_not(pit: Array, pattern: str | None) -> str:
