@@ -58,6 +58,16 @@ def test_rows_with_a_few_columns_each_are_pymcs():
     assert_is_pymcs(in_pymc.ordinal(simulated.table("ordinal", 40)))
 
 
+def test_a_covariance_with_effects_looked_up_from_either_end_is_pymcs():
+    rng, group = np.random.default_rng(0), np.array([0, -1, 2, 2, -3, 1, 0, 1, 1, 2])
+    x, y = np.arange(10.0), rng.normal(size=(3, 10))
+    with pm.Model() as model:
+        near = pt.exp(-np.abs(x - x[:, None]) / pm.HalfNormal("length"))
+        cov = pt.tril(near) + np.eye(10) + np.triu(np.ones((10, 10)), 1)  # one half is ignored
+        pm.MvNormal("y", pm.Normal("effect", shape=3)[group], cov, observed=y)
+    assert_is_pymcs(model)
+
+
 def test_powers_and_special_functions_of_either_sign_are_pymcs():
     x = np.array([-2.5, -1.2, 0.3, 1.0, 1.7, 4.0, 12.0, 0.01, -0.4, 2.2])
     whole = np.array([3.0, 2, 0, 7, -1, 2, 1, 2, -3, 0])

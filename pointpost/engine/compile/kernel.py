@@ -28,6 +28,7 @@ from pytensor.link.numba.dispatch.basic import numba_njit
 from pointpost.common import progress
 from pointpost.engine.compile.digest import digest
 from pointpost.engine.compile.disk_cache import address_of, keep_on_disk
+from pointpost.engine.compile.gaussians import direct_gradients
 from pointpost.engine.compile.hoist import Hoisted
 from pointpost.engine.compile.loops import use_loops
 from pointpost.engine.compile.native import KERNEL_SIGNATURE, SWITCHES, add_to, pointer
@@ -36,7 +37,17 @@ from pointpost.engine.compile.translate import statements
 BEFORE_FUSION = 47  # in PyTensor's order of rewrites, where fusion begins at 48
 BLOCK = "def block(x, gradient, rows, table): return graph(x, gradient, rows, table)"
 # The modules that shape a kernel.
-GENERATORS = ("kernel", "loops", "native", "rows_last", "scans", "translate", "vector_math")
+GENERATORS = (
+    "gaussians",
+    "kernel",
+    "lookups",
+    "loops",
+    "native",
+    "rows_last",
+    "scans",
+    "translate",
+    "vector_math",
+)
 OBJECT_MODE = "Numba will use object mode"
 
 _loaded: dict[str, Any] = {}
@@ -63,12 +74,15 @@ def kernel(parameters: Sequence[Variable], hoisted: Hoisted, *, checked: bool) -
 
 
 def value_and_gradient(
-    parameters: Sequence[Variable], outputs: Sequence[Variable], checked: bool
+    parameters: Sequence[Variable], outputs: Sequence[Variable], checked: bool, last: Any = None
 ) -> tuple[list[Variable], list[Variable]]:
-    """The switches, and the graphs of the value, of its gradients and of the single terms."""
+    """The switches, and the graphs of the value, of its gradients and of the single terms.
+
+    `last` is a rewrite to make just before the gradient is taken.
+    """
     bounds = local_remove_check_parameter if checked else local_check_parameter_to_ninf_switch
     outputs = rewrite_graph(outputs, include=(), custom_rewrite=dfs_rewriter(bounds))
-    outputs = rewrite_pregrad(outputs)
+    outputs = rewrite_graph(rewrite_pregrad(outputs), include=(), custom_rewrite=last)
     sums, single_terms = outputs[:SWITCHES], outputs[SWITCHES:]
     switches = [pt.lscalar() for _ in sums]
     used = [i for i, term in enumerate(sums) if not isinstance(term, Constant) or term.data]
@@ -117,7 +131,7 @@ def _toolchain() -> str:
 
 def _rewritten(parameters: Sequence[Variable], hoisted: Hoisted, checked: bool) -> FunctionGraph:
     """(switches, parameters, inputs) -> (value, gradients, single terms), rewritten for numba."""
-    switches, outputs = value_and_gradient(parameters, hoisted.outputs, checked)
+    switches, outputs = value_and_gradient(parameters, hoisted.outputs, checked, direct_gradients)
     fgraph = FunctionGraph([*switches, *parameters, *hoisted.inputs], outputs, clone=True)
     add_supervisor_to_fgraph(fgraph, [pytensor.In(v) for v in fgraph.inputs])
     with pytensor.config.change_flags(mode="NUMBA"):

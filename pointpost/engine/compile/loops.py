@@ -22,6 +22,7 @@ from pytensor.tensor.rewriting.ofg import inline_symbolic_for_fusion
 
 from pointpost.engine.compile import vector_math
 from pointpost.engine.compile.hoist import DATA
+from pointpost.engine.compile.lookups import plain_lookups
 from pointpost.engine.compile.rows_last import rows_last
 
 
@@ -167,5 +168,5 @@ use_loops = SequentialGraphRewriter(
     in2out(inline_symbolic_for_fusion),  # such as a log-sum-exp, which the others must see into
     MergeOptimizer(),
     in2out(rows_last, ignore_newtrees=True),
-    in2out(_map_transcendentals, _map_powers, _thin_products),
+    in2out(_map_transcendentals, _map_powers, _thin_products, plain_lookups),
 )
