@@ -2,6 +2,7 @@
 
 import argparse
 import platform
+import time
 import warnings
 from importlib import import_module
 
@@ -18,4 +19,6 @@ if __name__ == "__main__":
     for name in parser.parse_args().tables or TABLES:
         table = import_module(f"benchmarks.{name}")
         print(f"\n{table.__doc__}\n")
+        began = time.monotonic()
         table.main()
+        print(f"\nThat took {(time.monotonic() - began) / 60:.0f} minutes.", flush=True)

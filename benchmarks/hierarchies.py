@@ -65,15 +65,6 @@ def intercepts(data: pd.DataFrame) -> pm.Model:
     return model
 
 
-def binary(data: pd.DataFrame) -> pm.Model:
-    g, x = data["g"].to_numpy(), data["x"].to_numpy()
-    with pm.Model() as model:
-        b = pm.Normal("b", 0, 5, shape=2)
-        u = pm.HalfNormal("tau", 3) * pm.Normal("z", shape=data["g"].nunique())
-        pm.Bernoulli("y", logit_p=b[0] + b[1] * x + u[g], observed=data["y"])
-    return model
-
-
 def reaction_times() -> pd.DataFrame:
     """Simulated with the design and the estimates of Belenky et al.'s (2003) sleep study."""
     rng, (g, x) = np.random.default_rng(0), np.divmod(np.arange(180), 10)
@@ -152,11 +143,11 @@ def main() -> None:
     peers = {"pointpost": partial(pointpost, intercepts, "profile", BRIEF), "confint": confint}
     race("Profile intervals, the same rows", peers, data, runs=11, exact=confint(data)(0).answer)
 
-    data, ours = outcomes(20_000, 1_000), partial(pointpost, binary, "mle", BRIEF)
+    data, ours = outcomes(20_000, 1_000), partial(pointpost, in_pymc.binary, "mle", BRIEF)
     tmb = "fixef(glmmTMB(y ~ x + (1 | g), d, binomial))$cond"
     peers = {
         "pointpost": ours,
-        "pointpost, wide search": partial(pointpost, binary, "mle", THOROUGH),
+        "pointpost, wide search": partial(pointpost, in_pymc.binary, "mle", THOROUGH),
         "glmer, 9 nodes": glmer(9),
         "glmer": glmer(1),
         "glmmTMB": partial(in_r, tmb, package="glmmTMB"),
