@@ -69,6 +69,18 @@ def test_with_no_time_to_draw_nothing_is_decided(monkeypatch):
     assert "nuts.draws" in result.finding.sentence
 
 
+@pytest.mark.parametrize("is_separated", [True, False])
+def test_a_wide_likelihood_is_judged_like_its_reference(is_separated):
+    level = np.arange(720) // 6
+    y = np.where(is_separated & (level == 7), 1, np.arange(720) % 6 < 1 + level % 5)
+    data = pd.DataFrame({"shop": [f"shop {i}" for i in level], "y": y})
+    result = pp.compare("logistic", data, response="y", estimators=["mle", "reference-mle"])
+    ours, reference = result.fits.values()
+    assert ours.status == reference.status == ("no-maximum" if is_separated else "ok")
+    assert ("shop 7" in ours.reason) == is_separated
+    assert ours.estimate == pytest.approx(reference.estimate, abs=1e-8, nan_ok=True)
+
+
 class Banana:
     def __call__(self, x):
         bend = x[1] - x[0] ** 2

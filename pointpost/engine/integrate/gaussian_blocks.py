@@ -96,13 +96,15 @@ def _mode(model: Any, theta: Any, u: Any, sd: Any, width: int) -> Any:
 def _mean_gradient(model: Any, theta: Any, u: Any, columns: Any, profiled: bool) -> Any:
     """With the value at the mode. What is left of the gradient in u is passed on to θ."""
     size, width = len(theta), len(columns)
-    value, here = _joint(model, theta, u, u, 0.0)
-    mean = here.copy()
-    for k in range(0 if profiled else width):
-        ahead = _joint(model, theta, u, columns[k], 1.0)[1]
-        behind = _joint(model, theta, u, columns[k], -1.0)[1]
-        for i in range(len(mean)):
-            mean[i] += (ahead[i] + behind[i]) / 2 - here[i]
+    if profiled:
+        value, mean = _joint(model, theta, u, u, 0.0)
+    else:  # these points have the Gaussian's covariance, and each lies entries / 2 below the mode
+        value, mean = len(u) / 2, np.zeros(size + len(u))
+        for k in range(2 * width):
+            height, slope = _joint(model, theta, u, columns[k // 2], (-1) ** k * width**0.5)
+            value += height / (2 * width)
+            for i in range(len(mean)):
+                mean[i] += slope[i] / (2 * width)
     step, length = block_steps(columns, mean[size:], len(u) // width, width)
     if length >= NOTHING_LEFT:
         ahead = _joint(model, theta, u, step, 1 / length)[1]

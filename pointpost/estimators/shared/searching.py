@@ -15,7 +15,8 @@ from pointpost.common import progress
 from pointpost.common.arrays import Array
 from pointpost.core.fit import SOUND
 from pointpost.engine.optimise import profiles
-from pointpost.engine.optimise.local import maximise_rest
+from pointpost.engine.optimise.budget import FEWEST_ITERATIONS
+from pointpost.engine.optimise.local import ascend, maximise_rest
 from pointpost.engine.optimise.objective import Maximum
 from pointpost.engine.optimise.search import ROUNDS, Search, Start
 from pointpost.estimators.shared import budget
@@ -31,6 +32,7 @@ WIDE_GRADIENTS = 10_000  # between those, as many as a short run of NUTS
 FOR_EACH, MANY = 0.04, 10  # and at least so long for each parameter, up to so many
 
 PRIOR_DRAWS, PRIOR_NUMBERS = (10, 100), 100_000
+WIDE_MODEL = 100  # parameters
 FINALISTS = 4  # of a cheaper density's maxima, taken on to this one
 FINALIST_GAP = 30.0  # in log density: a lower maximum of it has no chance here
 
@@ -46,6 +48,9 @@ def alone(target: Target) -> Search:
 def _fill(target: Target, search: Search) -> None:
     near = target.nearby or target.pilot
     inherited = _finalists(near, every=near is target.nearby) if near else []
+    if not inherited and (known := _with_the_lessons_help(target, search)):
+        search.add(known)
+        return
     for start in [*_stock(target), *(inherited or [Start(target.starts[0])])]:
         found = search.finish_from(start)
         if target.single_peaked and found.status == "ok":
@@ -67,6 +72,19 @@ def _fill(target: Target, search: Search) -> None:
         search.widely(_prior_draws(target, rng), seconds, rng, rounds)
     if target.prior and not (target.jacobian or target.is_marginal):
         _down_the_funnels(target, search)
+
+
+def _with_the_lessons_help(target: Target, search: Search) -> Maximum | None:
+    """Proving that a wide likelihood has no maximum takes many Hessians. Its lesson may know."""
+    if target.prior or not target.single_peaked or target.space.size < WIDE_MODEL:
+        return None
+    end = ascend(search.f, target.starts[0], target.space, [], iterations=FEWEST_ITERATIONS)
+    if end.is_peak:
+        return Maximum("peak", end.x, end.value, end.factor, trail=end.trail)
+    flaw = target.problem.call(target.problem.lesson.why_no_mle)
+    if flaw and flaw.status == "no-maximum":
+        return Maximum("infinity", end.x, end.value, end.factor, end.x - target.starts[0])
+    return None
 
 
 def _stock(target: Target) -> list[Start]:
