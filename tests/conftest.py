@@ -1,9 +1,4 @@
-import gc
-
 import pytest
-
-# Compiled models stay in memory, and at its usual rate the collector would keep searching them.
-gc.set_threshold(200_000, 20, 100)
 
 
 @pytest.fixture(autouse=True, scope="session")
