@@ -14,7 +14,11 @@ import pointpost as pp
 from pointpost.common import progress
 from pointpost.engine.compile.space import Space
 from pointpost.engine.optimise.search import Landscape, Search, Start
-from pointpost.estimators.shared import budget
+from pointpost.estimators.nuts import nuts
+from pointpost.estimators.shared import budget, chains
+from pointpost.estimators.shared.fitting import Fitting
+from pointpost.estimators.shared.gaussian import modes_of
+from pointpost.estimators.shared.targets import BRIEF
 
 TOSSES = [1] * 30 + [0] * 12
 
@@ -142,3 +146,16 @@ def test_sampling_is_shown_as_it_goes_and_changes_no_draw(monkeypatch, place):
     *lines, cleared, _ = stream.getvalue().split("\r")
     assert any("nuts: sampling" in line for line in lines)
     assert not cleared.strip()
+
+
+def test_many_parameters_that_are_nearly_independent_are_sampled_on_their_own_scales():
+    scales = np.geomspace(0.01, 100, 400)
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mean", 0, scales), scales, observed=scales)
+    target = Fitting(pp.problem(model), BRIEF).target("posterior")
+    [frame] = chains.whitened_frames(target, modes_of(target))
+    assert chains.cheaper_diagonal(target, frame).sd == pytest.approx(scales / 2**0.5, rel=1e-6)
+    fit = nuts(target, np.random.default_rng(0), draws=2000)
+    assert fit.status == "ok"
+    assert fit.estimate / scales == pytest.approx(0.5, abs=0.05)
+    assert fit.sd / scales == pytest.approx(0.5**0.5, rel=0.08)
