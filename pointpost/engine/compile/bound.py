@@ -17,6 +17,8 @@ from pointpost.engine.compile.space import Conditions, Space
 
 # A block's working arrays stay in the CPU's cache. So does a wide design, between its two uses.
 BLOCK_ROWS, BLOCK_NUMBERS, FEWEST_IN_A_BLOCK = 4096, 64_000, 96
+FOR_A_PARAMETER = 12  # numbers in a block, at the least
+LANES = 8  # rows in one vector instruction
 WORTH_MERGING = 150  # rows. With fewer, a gradient is mostly the cost of calling it.
 AT_ONCE = 2_000_000  # numbers in one array of the interpreter's
 FAR = 700.0  # on a log scale: the furthest that exp can follow, and an edge to all its digits
@@ -102,7 +104,7 @@ class BoundModel:
         """Each block passes over all the parameters, so it must hold far more numbers than that."""
         width = max(1, sum(array.size for array in self.row_arrays) // max(self.rows, 1))
         in_cache = int(np.clip(BLOCK_NUMBERS // width, FEWEST_IN_A_BLOCK, BLOCK_ROWS))
-        return max(in_cache, 12 * self.space.size // width) // 8 * 8
+        return max(in_cache, FOR_A_PARAMETER * self.space.size // width) // LANES * LANES
 
     def repeats(self) -> tuple[Array, Array] | None:
         """The place of each distinct row, and its count. None if merging would save little."""

@@ -22,6 +22,7 @@ _evaluate = ctypes.CFUNCTYPE(ctypes.c_int64, *_FIVE_INTEGERS)(_LOG_DENSITY)
 _evaluate_many = ctypes.CFUNCTYPE(None, *_FIVE_INTEGERS)(native.log_densities.address)
 BATCH = 64  # points between two chances for Ctrl-C
 HEAVY = 2_000_000  # terms in all: some milliseconds, which repay starting threads
+BATCHES_A_CORE = 4  # so that the threads end together
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +134,7 @@ class Density:
         work[:, :size] = points
         first, stride = address(work), 8 * (2 * size + 1)
         is_heavy = count * (len(self.weights) + size * int(self.plan[native.BLOCKS])) > HEAVY
-        span = min(BATCH, 1 + count // (4 * cores())) if is_heavy else BATCH
+        span = min(BATCH, 1 + count // (BATCHES_A_CORE * cores())) if is_heavy else BATCH
 
         def batch(at: int) -> None:
             _evaluate_many(_LOG_DENSITY, size, min(span, count - at), first + at * stride, plan)
