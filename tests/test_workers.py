@@ -17,6 +17,7 @@ from distributed import Client
 
 import pointpost as pp
 from pointpost.cli import main
+from pointpost.common.machine import on_all_cores
 from pointpost.studies import checkpoint, problems
 from pointpost.studies.converge import ConvergePlan
 from pointpost.studies.parallel import Workers
@@ -271,3 +272,14 @@ def test_a_study_leaves_no_traceback_at_exit(tmp_path):
     words = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
     done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_one_job_keeps_to_one_core():
+    threads = set()
+
+    def part(_):
+        threads.add(threading.get_ident())
+        time.sleep(0.01)
+
+    Workers(1).map(lambda _: on_all_cores(part, range(8)) or {}, 1, "study")
+    assert len(threads) == 1

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from platformdirs import user_cache_dir
 from threadpoolctl import ThreadpoolController
 
 _turn = threading.RLock()
+_keeps_to_one_core = ContextVar("keeps_to_one_core", default=False)
 
 
 @cache
@@ -25,7 +27,7 @@ def cores() -> int:
 
 def on_all_cores[T](work: Callable[[T], None], parts: Iterable[T]) -> None:
     """For work in machine code, whose parts write to different places."""
-    with ThreadPoolExecutor(cores()) as pool:
+    with ThreadPoolExecutor(1 if _keeps_to_one_core.get() else cores()) as pool:
         list(pool.map(work, parts))  # Ctrl-C cancels those that have not begun
 
 
@@ -46,6 +48,13 @@ def exclusively() -> Iterator[None]:
 def one_thread() -> Iterator[None]:
     """Keep BLAS to one thread: chains and workers use the cores, and results stay identical."""
     with exclusively(), _pools().limit(limits=1):
+        yield
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """`on_all_cores` keeps to one too. A study's `jobs` says how many are used."""
+    with one_thread(), _keeps_to_one_core.set(True):
         yield
 
 

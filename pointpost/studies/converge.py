@@ -10,7 +10,7 @@ import numpy as np
 from pointpost.common import limits, progress
 from pointpost.common.arrays import Array
 from pointpost.common.errors import InputError, whole_number
-from pointpost.common.machine import exclusively, one_thread
+from pointpost.common.machine import exclusively, one_core
 from pointpost.core.groups import Groups, groups_of
 from pointpost.core.points import Point
 from pointpost.core.problem import Problem
@@ -267,7 +267,7 @@ class ConvergePlan:
 
     def run(self, workers: Workers) -> Study:
         base = self.problem
-        with one_thread(), progress.shown():  # workers get these with the plan
+        with one_core(), progress.shown():  # workers get these with the plan
             full_fit, _ = self.full_fit, self.rivals_up_to
         outcomes = workers.map(
             self, max(map(self.replicates_of, self.chosen.values())), self.identity

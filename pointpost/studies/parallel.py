@@ -21,7 +21,7 @@ import cloudpickle
 
 from pointpost.common import progress
 from pointpost.common.errors import InputError, whole_number
-from pointpost.common.machine import cores, exclusively, one_thread
+from pointpost.common.machine import cores, exclusively, one_core
 from pointpost.studies import checkpoint
 from pointpost.studies.replicates import Outcome
 
@@ -249,5 +249,5 @@ def _work(token: str, packed: bytes, batch: list[int]) -> dict[int, Outcome]:
 
 
 def _fit(job: Job, batch: list[int]) -> dict[int, Outcome]:
-    with one_thread():
+    with one_core():
         return {replicate: job(replicate) for replicate in batch}
