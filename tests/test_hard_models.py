@@ -10,7 +10,9 @@ from support import fit, values
 import pointpost as pp
 from benchmarks import sweep
 from benchmarks.hard import likelihoods, posteriors
+from pointpost.estimators.shared.fitting import Fitting
 from pointpost.estimators.shared.spikes import is_spurious
+from pointpost.estimators.shared.targets import Lead
 
 # A few kinds of the sweep, for their different rules. Each one compiles a model.
 SWEPT = [
@@ -104,6 +106,14 @@ def test_a_mixture_and_its_em_agree_and_neither_is_a_spike(seed):
         assert found.log_likelihood == pytest.approx(sound[0].log_likelihood, abs=1e-5)
         assert found.log_likelihood > fits["map"].log_likelihood
         assert found.estimate[-2:].min() > 0.01
+
+
+def test_em_is_not_sent_twice_to_one_point():
+    fitting = Fitting(pp.problem("gaussian-mixture"))
+    target, truth = fitting.target("mle"), fitting.problem.true_vector
+    for point in (truth, truth.copy(), truth + 1):
+        target.offer(Lead("map", point))
+    assert len(target.leads) == 2
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ class Fitting:
             entry = REGISTRY[fit.estimator]
             target = self.target(entry.target)
             if entry.is_reference and fresh and (higher := doubts.higher_point(fit, fits, target)):
-                target.leads.append(Lead(higher[0].estimator, higher[0].estimate))
+                target.offer(Lead(higher[0].estimator, higher[0].estimate))
         return bool(fresh)
 
     def _follow(self, fit: Fit) -> None:

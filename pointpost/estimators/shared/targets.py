@@ -190,6 +190,11 @@ class Target:
         others = [m for m in [found.top, *found.others] if m is not nearest]
         return replace(found, top=nearest, others=others)
 
+    def offer(self, lead: Lead) -> None:
+        """A reference that got nowhere from this point before is not sent there again."""
+        if not any(np.array_equal(lead.point, known.point) for known in self.leads):
+            self.leads.append(lead)
+
     def follow(self, estimator: str, points: Array) -> None:
         """Search on from the best of another estimator's `points` (m, layout.size)."""
         points = self.coordinates(points[:: 1 + int(len(points) * self.cost / FOLLOWING)])
