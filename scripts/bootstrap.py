@@ -103,6 +103,8 @@ def main(extras: list[str]) -> None:
     # Without compiled bytecode, importing PyMC takes four times as long.
     options = ["--compile", "--constraint", "constraints.txt", "--editable", target]
     subprocess.run(pip + options, cwd=ROOT, check=True)
+    # pip compiles the libraries, but not an editable package.
+    subprocess.run([str(VENV_PYTHON), "-m", "compileall", "-q", "pointpost"], cwd=ROOT, check=True)
     for stamp in stamps:
         stamp.write_text(current)
 
