@@ -9,8 +9,11 @@ import pytest
 from scipy import integrate, special, stats
 
 import pointpost as pp
+from benchmarks import wide
 from pointpost.core.distribution_functions import DistributionFunction
+from pointpost.core.pointwise import Pointwise
 from pointpost.studies.finding import measuring, noise
+from pointpost.studies.finding.misfit import misfit
 
 EXACT = ["reference-posterior"]
 LENIENT = {"mode_shift": 50, "laplace_gap": 1, "plug_in_loss": 50}  # nothing more is drawn
@@ -240,3 +243,11 @@ def test_estimators_are_summarised_on_the_replicates_that_they_share():
     fits = record.shared_summary.set_index("estimator")["fits"]
     assert record.shared_replicates == fits["mle"] == fits["nuts"] == 5
     assert record.summary.set_index("estimator")["fits"]["mle"] == 30
+
+
+def test_a_sound_regression_with_a_column_for_every_third_row_is_not_accused():
+    """Its rows' ranks depart from uniform by 0.022, which would count in a rigid model."""
+    data = wide.regression(3000, 1000, binary=False)
+    result = pp.compare("ridge", data, response="y", estimators="reference-posterior")
+    draws = np.vstack(result.fits["reference-posterior"].draws)
+    assert misfit(Pointwise(result.problem), draws) is None
