@@ -120,6 +120,8 @@ def _at_most_twice(
         run = replace(run, frames=[rewhitened(run.frames[0], x)])
     run = _more_careful(run, fit.diagnostics)
     if run.seconds(target, steps) > seconds:
+        if TO_WAIT in fit.reason:
+            return fit
         return replace(fit, reason=f"{fit.reason} A longer run was left out. For one, {TO_WAIT}.")
     return _sample(target, modes, run.within(target, seconds), rng)[0]
 
