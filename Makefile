@@ -13,7 +13,7 @@ demo:
 	$(BIN)/pointpost converge bernoulli --out reports/demo-converge --force
 
 test: setup
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .

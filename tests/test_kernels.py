@@ -12,7 +12,8 @@ from support import fit
 
 import pointpost as pp
 from benchmarks.users import in_pymc, simulated
-from pointpost.engine.compile import density, vector_math
+from pointpost.common import machine
+from pointpost.engine.compile import vector_math
 from pointpost.engine.compile.interpreter import in_python
 
 
@@ -145,9 +146,34 @@ def test_a_wide_table_in_blocks_and_on_all_cores_has_the_plain_likelihood(monkey
     data = pd.DataFrame(x).add_prefix("x").assign(y=y)
     problem = pp.problem(pp.lesson("logistic", intercept=False), data, response="y")
     points = rng.normal(0, 0.1, (20, 300))
-    monkeypatch.setattr(density, "HEAVY", 0)
+    monkeypatch.setattr(machine, "WORTH_THREADS", 0)
     values, gradients = problem.likelihood.many(points)
     chances = special.expit(points @ x.T)
     assert problem.working_model[0].block_rows < 700
     assert values == pytest.approx(stats.bernoulli.logpmf(y, chances).sum(axis=1))
     np.testing.assert_allclose(gradients, (y - chances) @ x, atol=1e-10)
+
+
+def test_threads_change_no_digit_of_a_comparison(monkeypatch):
+    data, found = simulated.table("hierarchy", 1000), []
+    for seconds in (0, np.inf):
+        monkeypatch.setattr(machine, "WORTH_THREADS", seconds)
+        result = pp.compare(in_pymc.hierarchy, data, estimators=["map", "laplace", "nuts"])
+        fits = result.fits
+        found.append([fits["laplace"].draws, fits["nuts"].diagnostics, repr(result)])
+    np.testing.assert_equal(*found)
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 9, 200])
+@pytest.mark.parametrize("seconds", [0, np.inf])
+def test_shared_work_does_each_item_once_and_keeps_overflow_silent(count, seconds, monkeypatch):
+    monkeypatch.setattr(machine, "WORTH_THREADS", seconds)
+    done = np.zeros(count)
+
+    def work(part):
+        assert len(part) <= 7
+        done[part] += np.isinf(np.exp(1000.0))
+
+    with np.errstate(over="ignore"):
+        machine.share_out(work, count, most=7)
+    assert done.tolist() == [1] * count

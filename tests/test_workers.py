@@ -17,7 +17,7 @@ from distributed import Client
 
 import pointpost as pp
 from pointpost.cli import main
-from pointpost.common.machine import on_all_cores
+from pointpost.common.machine import share_out
 from pointpost.studies import checkpoint, problems
 from pointpost.studies.converge import ConvergePlan
 from pointpost.studies.parallel import Workers
@@ -281,5 +281,5 @@ def test_one_job_keeps_to_one_core():
         threads.add(threading.get_ident())
         time.sleep(0.01)
 
-    Workers(1).map(lambda _: on_all_cores(part, range(8)) or {}, 1, "study")
+    Workers(1).map(lambda _: share_out(part, 8, most=1) or {}, 1, "study")
     assert len(threads) == 1

@@ -2,16 +2,20 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 from platformdirs import user_cache_dir
 from threadpoolctl import ThreadpoolController
+
+WORTH_THREADS = 0.002  # seconds of work: some ten times what starting them takes
+PARTS_A_THREAD = 4  # so that the threads end together
 
 _turn = threading.RLock()
 _keeps_to_one_core = ContextVar("keeps_to_one_core", default=False)
@@ -25,10 +29,27 @@ def cores() -> int:
     return int(cpu_count())
 
 
-def on_all_cores[T](work: Callable[[T], None], parts: Iterable[T]) -> None:
-    """For work in machine code, whose parts write to different places."""
-    with ThreadPoolExecutor(1 if _keeps_to_one_core.get() else cores()) as pool:
-        list(pool.map(work, parts))  # Ctrl-C cancels those that have not begun
+def share_out(work: Callable[[range], None], count: int, most: int) -> None:
+    """Do `count` items of work in machine code, in parts of at `most` so many.
+
+    The first item is timed, to see whether the rest repay starting threads. So no result may
+    depend on the parts, and each item writes to a place of its own.
+    """
+    if not count:
+        return
+    began = time.perf_counter()
+    work(range(1))
+    is_heavy = (time.perf_counter() - began) * (count - 1) > WORTH_THREADS
+    threads = cores() if is_heavy and not _keeps_to_one_core.get() else 1
+    span = most if threads == 1 else min(most, 1 + count // (PARTS_A_THREAD * threads))
+    parts = [range(at, min(at + span, count)) for at in range(1, count, span)]
+    if threads == 1:
+        for part in parts:
+            work(part)
+        return
+    context = copy_context()  # it holds NumPy's rules for overflow
+    with ThreadPoolExecutor(threads) as pool:  # Ctrl-C cancels the parts that have not begun
+        list(pool.map(lambda part: context.copy().run(work, part), parts))
 
 
 @contextmanager
@@ -53,7 +74,7 @@ def one_thread() -> Iterator[None]:
 
 @contextmanager
 def one_core() -> Iterator[None]:
-    """`on_all_cores` keeps to one too. A study's `jobs` says how many are used."""
+    """`share_out` keeps to one too. A study's `jobs` says how many are used."""
     with one_thread(), _keeps_to_one_core.set(True):
         yield
 

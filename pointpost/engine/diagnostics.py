@@ -1,9 +1,10 @@
-"""R-hat and the effective sample size, for all parameters at once, and k-hat.
+"""R-hat and the effective sample size, for many parameters at once, and k-hat.
 
 These are the definitions of Vehtari et al. (2021, 2024), which ArviZ also follows. It takes one
 parameter at a time, which would cost a study more than its sampling.
 """
 
+import math
 import warnings
 from contextlib import suppress
 from functools import cache
@@ -14,6 +15,7 @@ from scipy.special import ndtri, softmax
 from scipy.stats import rankdata
 
 from pointpost.common.arrays import Array
+from pointpost.common.machine import share_out
 
 R_HAT = 1.01
 ENOUGH_DRAWS = 400
@@ -21,6 +23,7 @@ K_HAT = 0.7
 LEAST_LOG_WEIGHT = -700.0  # beside the largest: exp can still follow
 EVEN = 1e-6  # log weights this close are equal but for rounding
 BOUNDED = 5.0  # the largest of a few distinct weights may be e⁵ times the others, and no harm done
+TOGETHER = 16  # parameters. The arrays of more would not stay in the processor's cache.
 TIED = 0.005  # a share of the draws. Shorter runs of one value are only a sampler's rejections.
 
 
@@ -30,16 +33,19 @@ def convergence(draws: Array) -> dict[str, float]:
     chains = chains[np.ptp(chains, axis=(1, 2)) != 0]  # a constant has nothing to converge
     if not len(chains) or not np.isfinite(chains).all():
         return {"r_hat": np.nan, "ess": np.nan, "ess_tail": np.nan}
-    scores, ordered = _normal_scores(chains)
-    low, high = (ordered[:, int(q * (ordered.shape[1] - 1)), None, None] for q in (0.05, 0.95))
-    middle = ordered.shape[1] // 2
-    median = ordered[:, middle - 1 : middle + 1].mean(axis=1)[:, None, None]
-    folded = _normal_scores(np.abs(chains - median))[0]
-    tails = np.concatenate([chains <= low, chains <= high]).astype(np.float32)
+    figures = np.empty((3, len(chains)))
+
+    def measure(groups: range) -> None:
+        for group in groups:
+            some = slice(group * TOGETHER, (group + 1) * TOGETHER)
+            figures[:, some] = _figures(chains[some])
+
+    share_out(measure, math.ceil(len(chains) / TOGETHER), most=TOGETHER)
+    r_hat, ess, ess_tail = figures
     return {
-        "r_hat": float(np.fmax(_r_hat(scores), _r_hat(folded)).max()),
-        "ess": float(_ess(scores).min()),
-        "ess_tail": float(np.nanmin([*_ess(tails), np.inf])),
+        "r_hat": float(r_hat.max()),
+        "ess": float(ess.min()),
+        "ess_tail": float(np.nanmin([*ess_tail, np.inf])),
     }
 
 
@@ -66,6 +72,18 @@ def pareto_smooth(log_weights: Array) -> tuple[Array, float]:
             return softmax(smoothed), float(k_hat)
     # The tail is too short to fit, or much of it is one value.
     return softmax(log_weights), 0.0 if tail[0] > -BOUNDED else np.inf
+
+
+def _figures(chains: Array) -> tuple[Array, Array, Array]:
+    """Each parameter's R-hat, bulk ESS and tail ESS."""
+    scores, ordered = _normal_scores(chains)
+    low, high = (ordered[:, int(q * (ordered.shape[1] - 1)), None, None] for q in (0.05, 0.95))
+    middle = ordered.shape[1] // 2
+    median = ordered[:, middle - 1 : middle + 1].mean(axis=1)[:, None, None]
+    folded = _normal_scores(np.abs(chains - median))[0]
+    tails = np.concatenate([chains <= low, chains <= high]).astype(np.float32)
+    lower, upper = _ess(tails).reshape(2, -1)
+    return np.fmax(_r_hat(scores), _r_hat(folded)), _ess(scores), np.fmin(lower, upper)
 
 
 def _halves(draws: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from pointpost.common.arrays import Array
-from pointpost.common.machine import cores, on_all_cores
+from pointpost.common.machine import share_out
 from pointpost.engine.compile import native
 
 if TYPE_CHECKING:
@@ -21,8 +21,6 @@ _LOG_DENSITY = native.log_density.address
 _evaluate = ctypes.CFUNCTYPE(ctypes.c_int64, *_FIVE_INTEGERS)(_LOG_DENSITY)
 _evaluate_many = ctypes.CFUNCTYPE(None, *_FIVE_INTEGERS)(native.log_densities.address)
 BATCH = 64  # points between two chances for Ctrl-C
-HEAVY = 2_000_000  # terms in all: some milliseconds, which repay starting threads
-BATCHES_A_CORE = 4  # so that the threads end together
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,36 +131,31 @@ class Density:
         work = np.empty((count, 2 * size + 1))
         work[:, :size] = points
         first, stride = address(work), 8 * (2 * size + 1)
-        is_heavy = count * (len(self.weights) + size * int(self.plan[native.BLOCKS])) > HEAVY
-        span = min(BATCH, 1 + count // (BATCHES_A_CORE * cores())) if is_heavy else BATCH
 
-        def batch(at: int) -> None:
-            _evaluate_many(_LOG_DENSITY, size, min(span, count - at), first + at * stride, plan)
+        def batch(part: range) -> None:
+            _evaluate_many(_LOG_DENSITY, size, len(part), first + part.start * stride, plan)
 
-        if is_heavy:
-            on_all_cores(batch, range(0, count, span))
-        else:
-            for at in range(0, count, span):
-                batch(at)
+        share_out(batch, count, BATCH)
         self.route.raise_failure()
         return work[:, -1], work[:, size:-1]
 
     def terms(self, points: Array) -> Array:
         """The entries of `Terms.weighted` at each of `points`: (m, len(weights))."""
         found = np.zeros((len(points), len(self.weights)))
-        recorder, first = self._recorder, address(found)
-        for i, point in enumerate(points):
-            recorder.plan[native.ROWS] = first + 8 * i * len(self.weights)
-            recorder(point)
+        first, stride = address(found), 8 * len(self.weights)
+
+        def batch(part: range) -> None:
+            recorder = replace(self, plan=self.plan.copy())
+            for i in part:
+                recorder.plan[native.ROWS] = first + i * stride
+                recorder(points[i])
+
+        share_out(batch, len(points), BATCH)
         return found
 
     @cached_property
     def plan_address(self) -> int:
         return address(self.plan)
-
-    @cached_property
-    def _recorder(self) -> Density:
-        return replace(self, plan=self.plan.copy())
 
     @cached_property
     def _scratch(self) -> tuple[Array, Array, Array, tuple[int, ...]]:

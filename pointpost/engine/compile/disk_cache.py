@@ -8,6 +8,9 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
 
+# Sums may be reordered, so that loops can be vectorised.
+ARITHMETIC: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+
 
 class ForgivingCache(FunctionCache):
     """numba's own trusts every file that it finds, though it never syncs one to the disk."""
@@ -32,8 +35,8 @@ def keep_on_disk(compiled: Any, function: Callable[..., Any]) -> None:
 
 
 def jit(function: Callable[..., Any]) -> Any:
-    """`numba.njit` with a cache. Sums may be reordered, so that loops can be vectorised."""
-    compiled = numba.njit(function, fastmath={"reassoc", "contract"}, error_model="numpy")
+    """`numba.njit` with a cache. Other threads may run beside it."""
+    compiled = numba.njit(function, nogil=True, **ARITHMETIC)
     keep_on_disk(compiled, function)
     return compiled
 
@@ -42,9 +45,8 @@ def c_function(signature: Any) -> Callable[[Callable[..., Any]], Any]:
     """`numba.cfunc` with a cache."""
 
     def wrap(function: Callable[..., Any]) -> Any:
-        options = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
         types = signature.args, signature.return_type
-        compiled = CFunc(function, types, locals={}, options=options)
+        compiled = CFunc(function, types, locals={}, options=dict(ARITHMETIC))
         keep_on_disk(compiled, function)
         compiled.compile()
         return compiled

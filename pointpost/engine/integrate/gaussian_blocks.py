@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pointpost.common.arrays import Array
+from pointpost.common.machine import share_out
 from pointpost.engine.compile import native
 from pointpost.engine.compile.disk_cache import jit
 from pointpost.engine.integrate.arrowhead import Arrowhead, block_factors, block_steps
@@ -32,36 +33,44 @@ def integrals(
     """
     count, width, joint = len(thetas), conditional.width, conditional.joint
     model = native.log_density.address, joint.plan_address, conditional.in_x, joint.size
-    *found, columns, log_volumes, is_peak = _integrals(model, thetas, u, sd, width, profiled)
+    values, gradients, modes = np.empty(count), np.empty(thetas.shape), np.empty((count, len(u)))
+    columns, are_peaks = np.empty((width, count, len(u))), np.empty(count, dtype=bool)
+    log_volumes = np.zeros(count * conditional.count + 1)
+    found = values, gradients, modes, columns, log_volumes, are_peaks
+
+    def batch(part: range) -> None:
+        _integrals(model, thetas, u, sd, profiled, part.start, part.stop, found)
+
+    share_out(batch, count, most=count)
     joint.route.raise_failure()
-    if not is_peak:
+    if not are_peaks.all():
         return None
-    values, gradients, modes = found
-    gaussian = Arrowhead(columns, count * conditional.count, width, log_volumes, is_peak=True)
-    return values, gradients, modes, gaussian
+    end_to_end = columns.reshape(width, -1)
+    gaussian = Arrowhead(end_to_end, count * conditional.count, width, log_volumes, is_peak=True)
+    return values, gradients, modes.ravel(), gaussian
 
 
 @jit
-def _integrals(model: Any, thetas: Any, start: Any, sd: Any, width: int, profiled: bool) -> Any:
-    (count, size), entries = thetas.shape, len(start)
+def _integrals(
+    model: Any, thetas: Any, start: Any, sd: Any, profiled: bool, first: int, stop: int, found: Any
+) -> None:
+    values, gradients, modes, all_columns, all_volumes, are_peaks = found
+    width, size, entries = len(all_columns), thetas.shape[1], len(start)
     blocks = entries // width
-    values, gradients, modes = np.empty(count), np.empty((count, size)), np.empty(count * entries)
-    all_columns, all_volumes = np.empty((width, count * entries)), np.zeros(count * blocks + 1)
-    is_peak = True
-    for t in range(count):
+    for t in range(first, stop):
         u, columns, log_volumes, is_peak = _mode(model, thetas[t], start.copy(), sd.copy(), width)
+        are_peaks[t] = is_peak
         if not is_peak:
-            break
+            return
         values[t], mean = _mean_gradient(model, thetas[t], u, columns, profiled)
         for i in range(size):
             gradients[t, i] = mean[i]
         for i in range(entries):
-            modes[t * entries + i] = u[i]
+            modes[t, i] = u[i]
             for k in range(width):
-                all_columns[k, t * entries + i] = columns[k, i]
+                all_columns[k, t, i] = columns[k, i]
         for i in range(blocks):
             all_volumes[t * blocks + i] = log_volumes[i]
-    return values, gradients, modes, all_columns, all_volumes, is_peak
 
 
 @jit
