@@ -79,7 +79,8 @@ class Fitting:
         """Whether a wide search, for any of these estimators, meets more than one maximum."""
         aims = {each.entry.target for each in chosen.values() if not each.entry.is_reference}
         targets = [self.target(aim) for aim in sorted(aims)]
-        return any(target.maxima.others for target in targets if not target.obstacle)
+        found = [target.maxima for target in targets if not target.obstacle]
+        return any(maxima.others for maxima in found if maxima.top.cause != "collapse")
 
     def _new_target(self, name: str) -> Target:
         problem, effort = self.problem, self.effort

@@ -2,7 +2,7 @@
 
 1. From the model's start, or from the maxima of a cheaper density that is nearly the same.
 2. From the lesson's other starts. A model that has none is searched far and wide instead.
-3. In a hierarchy, down each funnel.
+3. In a hierarchy, down each funnel. That comes before the wide search too, which it may spare.
 
 A lesson that is known to have one peak stops after the first step.
 """
@@ -59,6 +59,8 @@ def _fill(target: Target, search: Search) -> None:
         return
 
     is_settled = search.result().top.status in SOUND
+    if (target.effort.wide or not is_settled) and _rises_down_a_funnel(target, search):
+        return  # without limit, so no hill elsewhere can be higher
     if target.problem.lesson.starts is not None:
         if not (inherited and is_settled):
             search.scout(target.starts[0 if inherited else 1 :], RESTARTS)
@@ -70,8 +72,7 @@ def _fill(target: Target, search: Search) -> None:
         rng = target.problem.rng("wide search", int(target.prior), int(target.jacobian))
         rounds = 1 if inherited and is_settled else ROUNDS  # the cheaper density had the others
         search.widely(_prior_draws(target, rng), seconds, rng, rounds)
-    if target.prior and not (target.jacobian or target.is_marginal):
-        _down_the_funnels(target, search)
+    _rises_down_a_funnel(target, search)
 
 
 def _with_the_lessons_help(target: Target, search: Search) -> Maximum | None:
@@ -121,15 +122,22 @@ def _prior_draws(target: Target, rng: np.random.Generator) -> Array:
     return np.where(np.isfinite(x), x, target.joint_space.start)[:, target.outer]
 
 
-def _down_the_funnels(target: Target, search: Search) -> None:
-    """The density rises without end as a group's spread shrinks to zero, past any local hill."""
+def _rises_down_a_funnel(target: Target, search: Search) -> bool:
+    """The density rises without end as a group's spread shrinks to zero, past any local hill.
+
+    If it does, the search is told.
+    """
     upper_level, top = target.problem.template.bound.graph.upper_level, search.result().top
-    if not upper_level or top.cause in ("collapse", "undefined"):
-        return
+    is_joint_map = target.prior and not (target.jacobian or target.is_marginal)
+    if not (upper_level and is_joint_map):
+        return False
+    if top.cause in ("collapse", "undefined"):
+        return top.cause == "collapse"
     x = top.x if top.is_attained else target.space.start
     for edge in target.space.edges:
         if edge.variable in upper_level and edge.direction.sum() < 0:
             rest = maximise_rest(search.f, target.space, [edge.direction])
             if far := profiles.rises_without_limit(rest, x, edge.direction):
                 search.add(Maximum("collapse", far.x, far.value, far.factor, edge.direction))
-                return
+                return True
+    return False
