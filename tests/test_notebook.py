@@ -82,3 +82,19 @@ def test_the_first_cell_installs_from_what_is_at_hand(tmp_path, monkeypatch, pre
     else:
         exec(cell, {})
     assert [Path(c[-1]) for c in commands] == ([(tmp_path / source).resolve()] if source else [])
+
+
+def test_a_real_kernel_shows_sampling_as_it_goes_and_then_clears_the_line(tmp_path):
+    cell = nbformat.v4.new_code_cell(
+        "import pointpost as pp\n"
+        "from pointpost.common import progress\n"
+        "progress.DELAY, progress.TICK = 0, 0.01\n"
+        "result = pp.compare('bernoulli', estimators=pp.estimator('nuts', draws=50_000))"
+    )
+    notebook = nbformat.v4.new_notebook(cells=[cell])
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    shown = [output["text"] for output in notebook.cells[0].outputs]
+    *lines, cleared, _ = "".join(shown).split("\r")
+    assert sum(" left" in text for text in shown) > 1
+    assert any("nuts: sampling" in line for line in lines)
+    assert not cleared.strip()
