@@ -12,6 +12,7 @@ demo:
 	$(BIN)/pointpost compare normal --n 30 --out reports/demo-compare --force
 	$(BIN)/pointpost converge bernoulli --out reports/demo-converge --force
 
+test: export OPENBLAS_NUM_THREADS = 1
 test: setup
 	$(BIN)/pytest -n 2 --dist worksteal
 
