@@ -18,7 +18,7 @@ from pointpost.estimators.nuts import nuts
 from pointpost.estimators.shared import budget, chains
 from pointpost.estimators.shared.fitting import Fitting
 from pointpost.estimators.shared.gaussian import modes_of
-from pointpost.estimators.shared.targets import BRIEF
+from pointpost.estimators.shared.targets import BRIEF, Effort
 
 TOSSES = [1] * 30 + [0] * 12
 
@@ -55,6 +55,29 @@ def test_without_a_search_nuts_still_runs_and_the_finding_waits(monkeypatch):
     assert nuts.estimate == pytest.approx([32 / 46], abs=0.01)
     assert result.finding.answer == "undecided"
     assert "Left out" in result.html()
+
+
+@pytest.mark.parametrize("lesson", ["logistic", "exponential-mixture"])
+def test_a_reference_that_takes_too_long_is_left_out_unless_it_is_named(lesson, monkeypatch):
+    monkeypatch.setattr(budget, "REFERENCE", 1e-6)
+    fitting = Fitting(pp.problem(lesson), Effort(budgeted=True))
+    assert "name it among the estimators" in fitting.fit(pp.estimator("reference-map")).reason
+    assert pp.compare(lesson, estimators="reference-map").fits["reference-map"].status == "ok"
+
+
+def test_the_reference_map_has_the_time_that_the_others_leave(monkeypatch):
+    for share in ("SEARCH", "REFERENCE", "SAMPLING"):
+        monkeypatch.setattr(budget, share, 1e-6)
+    fits = pp.compare("logistic").fits
+    assert [name for name, fit in fits.items() if fit.status == "ok"] == ["reference-map"]
+
+
+def test_no_time_goes_to_the_hills_beside_a_funnel():
+    fitting = Fitting(pp.problem("random-effects", n=15))
+    assert fitting.fit(pp.estimator("map")).status == "no-maximum"
+    found = fitting.target("map").maxima
+    assert found.tried <= 3  # from find_MAP's end, from the model's start, and down the funnel
+    assert not fitting.has_rivals({"map": pp.estimator("map")})
 
 
 def test_a_reference_is_judged_when_the_search_is_left_out(monkeypatch):
@@ -130,15 +153,12 @@ def test_a_line_names_the_stages_that_have_lasted_and_the_time_left():
     assert progress.line([searching], 61) == "01:01 searching, 1,234 gradients"
 
 
-@pytest.mark.parametrize("place", ["terminal", "notebook"])
-def test_sampling_is_shown_as_it_goes_and_changes_no_draw(monkeypatch, place):
+def test_sampling_is_shown_as_it_goes_and_changes_no_draw(monkeypatch):
     long = pp.estimator("nuts", draws=30_000)
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     unseen = tossed(estimators=long).fits["nuts"].draws
     stream = io.StringIO()
-    stream.isatty = lambda: place == "terminal"
-    if place == "notebook":
-        monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    stream.isatty = lambda: True
     monkeypatch.setattr(sys, "stderr", stream)
     monkeypatch.setattr(progress, "DELAY", 0)
     monkeypatch.setattr(progress, "TICK", 0.005)

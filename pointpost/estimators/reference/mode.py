@@ -20,6 +20,7 @@ from pointpost.estimators.reference import (
     gradient_ascent,
     newton,
 )
+from pointpost.estimators.shared import budget
 from pointpost.estimators.shared.targets import Target
 
 NO_COLUMN = Verdict(
@@ -51,10 +52,28 @@ def mode(
             return em_effects.plain(target, solution, start, steps)
         reason = "EM needs a mixture or the random-effects lesson. Leave method out."
         return target.decline(Verdict("not-applicable", reason), method)
+    if target.effort.budgeted and (left_out := _over_budget(target, solution)):
+        return left_out
     best = _solved(target, solution)
     if method == "gradient":
         return gradient_ascent.ascend(target, solution, best, start, steps, rate)
     return best
+
+
+def _over_budget(target: Target, solution: Any) -> Fit | None:
+    """Newton's method and EM read every row at each step. The others are quick at any size."""
+    size = target.problem.layout.size
+    if isinstance(solution, Concave):
+        method = newton.METHOD
+        gradients = budget.NEWTON_STEPS * (1 + size / budget.COLUMNS_A_GRADIENT)
+    elif isinstance(solution, Mixture):
+        method = "EM"
+        gradients = budget.EM_STEPS + budget.EM_STEPS_A_PARAMETER * size
+    else:
+        return None
+    seconds = gradients * target.problem.gradient_cost
+    share = budget.LAST_RESORT if target.prior and target.obstacle else budget.REFERENCE
+    return target.decline(budget.left_out(seconds), method) if seconds > share else None
 
 
 def _solved(target: Target, solution: Any) -> Fit:

@@ -7,11 +7,15 @@ timed, so a seed has one result on every machine. An estimator that is named has
 from pointpost.core.fit import Verdict
 
 SEARCH = 10.0  # for each density that is maximised: the likelihood, the MAP's, the posterior's
+REFERENCE = 15.0  # for Newton's method or EM, by the textbook
+LAST_RESORT = 60.0  # for the reference MAP instead, where all of PyMC's estimators are left out
 APPROXIMATION = 4.0  # for Laplace's draws, and as much again to check them
 SAMPLING = 30.0  # for NUTS, whose chains share the cores
 IMPORTANCE = 12.0  # for importance sampling, where NUTS fails or is left out
 
 HESSIANS = 4  # that a search takes at the least
+NEWTON_STEPS, COLUMNS_A_GRADIENT = 8, 6  # BLAS makes so many columns of a Hessian in that time
+EM_STEPS, EM_STEPS_A_PARAMETER = 200, 4  # to climb, and to measure the information
 STOCK_GRADIENTS = 2_000  # that `pm.find_MAP` may well take
 AN_ENTRY = 3e-7  # to map one entry of one draw back, judge it, summarise it and save it
 

@@ -52,7 +52,8 @@ def plain_frames(target: Target, modes: Modes | None, chains: int) -> list[Frame
     centres = [mode.centre for mode in modes.weighty] if modes else []
     if len(centres) < 2 and target.problem.latent:
         return [Frame.diagonal(target.joint_space.start, 1.0)]
-    centres = centres if len(centres) > 1 else target.starts[:chains]
+    if len(centres) < 2:
+        centres = (target.pilot or target).starts[:chains]
     joint = [target.joint_points(centre[None], centre)[0] for centre in centres[:MOST_CHAINS]]
     return [Frame.diagonal(centre, 1.0) for centre in joint]
 
