@@ -11,6 +11,7 @@ import pytest
 from scipy import stats
 
 import pointpost as pp
+from benchmarks import wide
 from pointpost.common import progress
 from pointpost.engine.compile.space import Space
 from pointpost.engine.optimise.search import Landscape, Search, Start
@@ -70,6 +71,12 @@ def test_the_reference_map_has_the_time_that_the_others_leave(monkeypatch):
         monkeypatch.setattr(budget, share, 1e-6)
     fits = pp.compare("logistic").fits
     assert [name for name, fit in fits.items() if fit.status == "ok"] == ["reference-map"]
+
+
+def test_a_mixture_too_wide_to_compile_keeps_both_references():
+    lesson = pp.lesson("gaussian-mixture", components=2)
+    result = pp.compare(lesson, wide.clusters(1000, 55, 2))
+    assert result.fits["reference-mle"].status == result.fits["reference-map"].status == "ok"
 
 
 def test_no_time_goes_to_the_hills_beside_a_funnel():

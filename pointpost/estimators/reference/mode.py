@@ -8,6 +8,7 @@ import numpy as np
 
 from pointpost.common.arrays import Array, Parameters
 from pointpost.common.errors import InputError
+from pointpost.core import obstacles
 from pointpost.core.fit import Fit, Verdict, wald
 from pointpost.core.layout import Layout
 from pointpost.core.points import Point, several
@@ -61,14 +62,20 @@ def mode(
 
 
 def _over_budget(target: Target, solution: Any) -> Fit | None:
-    """Newton's method and EM read every row at each step. The others are quick at any size."""
+    """Newton's method and EM read every row at each step. The others are quick at any size.
+
+    Steps are counted in gradients, so a model that is too wide to be compiled has no budget.
+    """
     size = target.problem.layout.size
+    if obstacles.to_posterior(target.problem):
+        return None
     if isinstance(solution, Concave):
         method = newton.METHOD
         gradients = budget.NEWTON_STEPS * (1 + size / budget.COLUMNS_A_GRADIENT)
     elif isinstance(solution, Mixture):
         method = "EM"
-        gradients = budget.EM_STEPS + budget.EM_STEPS_A_PARAMETER * size
+        measured = size if size <= em_search.MOST_ENTRIES else 0
+        gradients = budget.EM_STEPS + budget.EM_STEPS_A_PARAMETER * measured
     else:
         return None
     seconds = gradients * target.problem.gradient_cost
